@@ -1,0 +1,1 @@
+"""JetStream: the connection, the streams, the one pull loop, and publishing."""

@@ -1,0 +1,169 @@
+"""Publishes events, for Python services and for `tocsin publish`."""
+
+import asyncio
+import hashlib
+import os
+import secrets
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict, Unpack
+
+from ..domain import values
+from ..domain.reasons import Refusal
+from ..schema.errors import ConfigurationError, Unavailable
+from ..schema.events import MESSAGE_ID_HEADER, Envelope, read_event, subject_for
+from .connection import Connection, connect
+from .sending import NO_ANSWER, Outgoing, Sender
+
+_AT_ONCE = 500
+_BYTES_AT_ONCE = 4 * 1024 * 1024
+_ANSWER_SECONDS = 2.0
+
+
+class To(TypedDict):
+    channel: str
+    address: NotRequired[str]
+    person: NotRequired[str]
+    template: NotRequired[str]
+    subject: NotRequired[str]
+    body: NotRequired[str]
+    html: NotRequired[str]
+
+
+class EventFields(TypedDict, total=False):
+    id: str | int
+    severity: Literal["info", "warning", "error", "critical"]
+    status: Literal["firing", "resolved"]
+    time: datetime
+    key: str
+    scope: str
+    resource: str
+    labels: Mapping[str, str]
+    data: Any
+    to: Sequence[To]
+    template: str
+    subject: str
+    body: str
+    html: str
+    send_at: datetime
+    expires_at: datetime
+
+
+class Receipt(NamedTuple):
+    """JetStream has the event."""
+
+    id: str
+    sequence: int
+    duplicate: bool  # it had this very event a moment ago, and did not store it again
+
+
+class PublishError(Exception):
+    """Publishing again with the same `event_id` is always safe."""
+
+    def __init__(self, cause: str, event_id: str | None = None) -> None:
+        super().__init__(cause)
+        self.event_id = event_id
+
+
+class Prepared(NamedTuple):
+    id: str
+    message: Outgoing
+
+
+def prepare(tenant: str, kind: str, body: bytes) -> Prepared:
+    """Checks an event as the router will, and gives it an id if it has none. Raises PublishError."""
+    new_id = secrets.token_hex(16)
+    try:
+        subject = subject_for(tenant, kind)
+        event = read_event(Envelope(subject, body, {MESSAGE_ID_HEADER: new_id}, "", 0, datetime.now(UTC)))
+    except Refusal as refusal:
+        raise PublishError(refusal.detail) from None
+    # JetStream drops repeats of this header across all tenants, so an id alone could hide another event.
+    message_id = new_id if event.id == new_id else hashlib.sha256(b"%s %s" % (subject.encode(), body)).hexdigest()
+    return Prepared(event.id, Outgoing(subject, body, {MESSAGE_ID_HEADER: message_id}))
+
+
+class Publisher:
+    """Waits for JetStream's ack, and retries with the same id for up to `timeout` seconds.
+
+    async with Publisher("nats://127.0.0.1:4222") as tocsin:
+        await tocsin.publish("acme", "disk.full", id="evt-1", data={"host": "db-1"})
+    """
+
+    _connection: Connection
+    _sender: Sender
+
+    def __init__(self, url: str | None = None, *, timeout: float = 10) -> None:
+        self._url = url or os.environ.get("TOCSIN_NATS_URL") or "nats://127.0.0.1:4222"
+        self._timeout = timeout
+
+    async def __aenter__(self) -> Self:
+        try:
+            self._connection = await connect(self._url)
+        except (Unavailable, ConfigurationError) as error:
+            raise PublishError(str(error)) from None
+        self._sender = Sender(self._connection)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._connection.finish()
+
+    async def publish(self, tenant: str, kind: str, **fields: Unpack[EventFields]) -> Receipt:
+        """Raises PublishError for an event that Tocsin would refuse, or that JetStream did not confirm."""
+        [result] = await self.publish_many(tenant, kind, [fields])
+        if isinstance(result, PublishError):
+            raise result
+        return result
+
+    async def publish_many(self, tenant: str, kind: str, events: Iterable[EventFields]) -> list[Receipt | PublishError]:
+        """Much faster than one at a time. Returns a result for each event, in order."""
+        results: list[Receipt | PublishError] = []
+        remaining = iter(events)
+        while batch := [_prepared(tenant, kind, fields) for fields in islice(remaining, _AT_ONCE)]:
+            sent = iter(await self.send([item for item in batch if isinstance(item, Prepared)]))
+            results += [next(sent) if isinstance(item, Prepared) else item for item in batch]
+        return results
+
+    async def send(self, events: Sequence[Prepared]) -> list[Receipt | PublishError]:
+        results: dict[int, Receipt | PublishError] = {}
+        waiting, pause, progressed_at = list(range(len(events))), 0.05, time.monotonic()
+        while waiting:
+            batch, size = list[int](), 0
+            while len(batch) < min(len(waiting), _AT_ONCE) and size < _BYTES_AT_ONCE:
+                batch.append(waiting[len(batch)])
+                size += len(events[batch[-1]].message.body)
+            answers = await self._sender.send([events[n].message for n in batch], min(self._timeout, _ANSWER_SECONDS))
+            again, cause = [], NO_ANSWER.description
+            for number, answer in zip(batch, answers, strict=True):
+                if answer.error is None:
+                    results[number] = Receipt(events[number].id, answer.seq, answer.duplicate)
+                    progressed_at = time.monotonic()
+                elif answer.error.code == 400:  # about this message; anything else may pass
+                    results[number] = PublishError(answer.error.description, events[number].id)
+                else:
+                    again.append(number)
+                    cause = answer.error.description
+            waiting = again + waiting[len(batch) :]
+            if again and time.monotonic() + pause - progressed_at > self._timeout:
+                results |= {number: PublishError(f"not confirmed: {cause}", events[number].id) for number in waiting}
+                break
+            if again:
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, 1)
+        return [results[number] for number in range(len(events))]
+
+
+def _prepared(tenant: str, kind: str, fields: EventFields) -> Prepared | PublishError:
+    if unknown := fields.keys() - EventFields.__annotations__.keys():
+        return PublishError(f"{min(unknown)}: not a field of an event; your own values go in `data`")
+    for name, value in fields.items():
+        if isinstance(value, datetime) and value.tzinfo is None:
+            return PublishError(f"{name}: the time needs a zone")
+    try:
+        return prepare(tenant, kind, values.encode(fields))
+    except (TypeError, UnicodeError, RecursionError) as error:
+        return PublishError(f"cannot be written as JSON: {error}")
+    except PublishError as error:
+        return error

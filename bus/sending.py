@@ -1,0 +1,84 @@
+"""Publishes many messages at once, and waits for JetStream's answer to each."""
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from .connection import BUS_ERRORS
+
+
+class Outgoing(NamedTuple):
+    subject: str
+    body: bytes
+    headers: dict[str, str] | None = None
+
+
+class ServerError(Struct):
+    code: int = 0
+    err_code: int = 0
+    description: str = ""
+
+
+class Answer(Struct):
+    seq: int = 0
+    duplicate: bool = False
+    error: ServerError | None = None
+
+
+NO_ANSWER = ServerError(408, description="NATS did not answer")
+NO_STREAM = ServerError(503, description="no stream takes this subject; has `tocsin run` been started?")
+
+_decode = msgspec.json.Decoder(Answer).decode
+
+
+@dataclass
+class _Round:
+    answers: list[Answer]
+    missing: int
+    complete: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Sender:
+    """nats-py spends a task and a timer on each publish, and its pipelined form never reports a refusal."""
+
+    def __init__(self, connection: Client) -> None:
+        self._connection = connection
+        self._inbox = connection.new_inbox()
+        self._subscribed = False
+        self._numbers = itertools.count()
+        self._rounds: dict[int, _Round] = {}
+
+    async def send(self, messages: Sequence[Outgoing], timeout: float) -> list[Answer]:
+        """One answer for each. After NO_ANSWER, the message may or may not have been stored."""
+        number, round_ = next(self._numbers), _Round([Answer(error=NO_ANSWER)] * len(messages), len(messages))
+        self._rounds[number] = round_
+        try:
+            with suppress(*BUS_ERRORS):
+                async with asyncio.timeout(timeout):
+                    if not self._subscribed:
+                        self._subscribed = True
+                        await self._connection.subscribe(f"{self._inbox}.>", cb=self._note_answer)
+                    for index, (subject, body, headers) in enumerate(messages):
+                        await self._connection.publish(subject, body, f"{self._inbox}.{number}.{index}", headers)
+                    if messages:
+                        await round_.complete.wait()
+        finally:
+            del self._rounds[number]
+        return round_.answers
+
+    async def _note_answer(self, reply: Msg) -> None:
+        _, number, index = reply.subject.rsplit(".", 2)
+        round_ = self._rounds.get(int(number))
+        if round_ is not None and round_.answers[int(index)].error is NO_ANSWER:
+            round_.answers[int(index)] = _decode(reply.data) if reply.data else Answer(error=NO_STREAM)
+            round_.missing -= 1
+            if not round_.missing:
+                round_.complete.set()

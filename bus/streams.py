@@ -1,0 +1,178 @@
+"""Tocsin's two streams, and its consumers on them and on other people's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import msgspec
+from nats.js import api
+from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
+
+from ..domain.deliveries import Lane
+from ..runtime.logs import describe
+from ..schema.config import StreamSettings
+from ..schema.errors import ConfigurationError, Unavailable
+from ..schema.events import SUBJECT_PREFIX
+from ..schema.sources import Source
+from ..schema.work import decode_work, work_subject
+from .connection import BUS_ERRORS, Connection
+
+EVENTS = "TOCSIN_EVENTS"
+WORK = "TOCSIN_WORK"
+
+_ROUTER = "router"
+_WORK_BYTES = 128 * 1024 * 1024
+_MAX_ACK_PENDING = 200_000  # workers bound what they hold themselves; reaching this would stall the consumer
+_TRIM_ABOVE, _TRIM_TO = 0.7, 0.5  # of max_bytes
+
+
+@dataclass(frozen=True)
+class Consumer:
+    stream: str
+    name: str
+    subjects: tuple[str, ...] = ()
+    since: datetime | None = None  # None is the stream's beginning
+
+
+ROUTER = Consumer(EVENTS, _ROUTER)
+
+
+def lane_consumer(provider: str, lane: Lane) -> Consumer:
+    return Consumer(WORK, f"{provider}_{lane}", (work_subject(provider, lane),))
+
+
+def source_consumer(name: str, source: Source, attached_at: datetime) -> Consumer:
+    since = source.start if isinstance(source.start, datetime) else attached_at if source.start == "new" else None
+    return Consumer(source.stream, f"tocsin_{name}", source.subjects, since)
+
+
+class Streams:
+    """Every method raises Unavailable when NATS refuses or does not answer."""
+
+    def __init__(self, connection: Connection, settings: StreamSettings, ack_wait: timedelta) -> None:
+        self.connection, self.ack_wait = connection, ack_wait
+        self._settings = settings
+        self._jetstream = connection.jsm(timeout=3)
+
+    async def ensure_streams(self) -> None:
+        """Both refuse new messages when full, and neither ages any out."""
+        replicas = self._settings.replicas or (3 if self.connection.in_cluster else 1)
+        for name, subject, retention, max_bytes in (
+            (EVENTS, f"{SUBJECT_PREFIX}>", api.RetentionPolicy.LIMITS, int(self._settings.max_bytes)),
+            (WORK, "tocsin.work.>", api.RetentionPolicy.WORK_QUEUE, _WORK_BYTES),
+        ):
+            wanted = {
+                "subjects": [subject],
+                "discard": api.DiscardPolicy.NEW,
+                "max_age": 0,
+                "max_msgs": -1,
+                "max_bytes": max_bytes,
+                "num_replicas": replicas,
+            }
+            with _translated(f"set up the stream {name}"):
+                try:
+                    config = (await self._jetstream.stream_info(name)).config
+                except NotFoundError:
+                    config = api.StreamConfig(name, retention=retention, storage=api.StorageType.FILE)
+                    await self._jetstream.add_stream(config.evolve(**wanted))
+                    continue
+                if config.max_bytes and config.max_bytes > max_bytes:
+                    # Lowering the limit below what the stream holds would drop its oldest messages.
+                    held = (await self._jetstream.stream_info(name)).state.bytes
+                    wanted["max_bytes"] = max_bytes if held < max_bytes * _TRIM_ABOVE else config.max_bytes
+                if config != config.evolve(**wanted):
+                    await self._jetstream.update_stream(config.evolve(**wanted))
+
+    async def ensure_consumer(self, consumer: Consumer) -> None:
+        if consumer.stream in (EVENTS, WORK):
+            await self.ensure_streams()
+        else:
+            await self._check_source(consumer.stream)
+        # No backoff list and no max_deliver: a nak says when, and the ledger says how often.
+        wanted = {
+            "ack_wait": self.ack_wait.total_seconds(),
+            "max_ack_pending": _MAX_ACK_PENDING,
+            "filter_subject": None,
+            "filter_subjects": list(consumer.subjects) or None,
+        }
+        with _translated(f"set up the consumer {consumer.name} on {consumer.stream}"):
+            try:
+                config = (await self._jetstream.consumer_info(consumer.stream, consumer.name)).config
+            except NotFoundError:
+                config = api.ConsumerConfig(
+                    name=consumer.name,
+                    durable_name=consumer.name,
+                    ack_policy=api.AckPolicy.EXPLICIT,
+                    deliver_policy=api.DeliverPolicy.BY_START_TIME if consumer.since else api.DeliverPolicy.ALL,
+                    opt_start_time=consumer.since,
+                )
+            else:
+                if config == config.evolve(**wanted):
+                    return
+            await self._jetstream.add_consumer(consumer.stream, config.evolve(**wanted))
+
+    async def holds_work(self, sequence: int, work_id: int) -> bool:
+        """Whether the work stream has this very work there. A stream made anew uses its sequences again."""
+        with _translated("read the work stream"):
+            try:
+                return decode_work((await self._jetstream.get_msg(WORK, sequence)).data or b"").id == work_id
+            except (NotFoundError, msgspec.DecodeError):
+                return False
+
+    async def fill(self, stream: str) -> float:
+        with _translated(f"read the state of {stream}"):
+            info = await self._jetstream.stream_info(stream)
+        return info.state.bytes / (info.config.max_bytes or 1)
+
+    async def unrouted(self) -> int:
+        with _translated("read the state of the router"):
+            info = await self._jetstream.consumer_info(EVENTS, _ROUTER)
+        return (info.num_pending or 0) + (info.num_ack_pending or 0)
+
+    async def trim_events(self, now: datetime) -> None:
+        """Drops routed events that are past their time, and more if space is short. Never an unrouted one."""
+        with _translated("trim the event stream"):
+            floor = (await self._jetstream.consumer_info(EVENTS, _ROUTER)).ack_floor
+            state = (await self._jetstream.stream_info(EVENTS)).state
+            first, unrouted = state.first_seq, (floor.stream_seq if floor else 0) + 1
+            if not state.messages or unrouted <= first:
+                return
+            keep_from = await self._first_stored_after(now - self._settings.keep, first, unrouted)
+            if state.bytes > self._settings.max_bytes * _TRIM_ABOVE:
+                excess = 1 - self._settings.max_bytes * _TRIM_TO / state.bytes
+                keep_from = max(keep_from, first + 1 + int(state.messages * excess))
+            if keep_from > first:
+                await self._jetstream.purge_stream(EVENTS, seq=min(keep_from, unrouted))
+
+    async def _first_stored_after(self, moment: datetime, low: int, high: int) -> int:
+        middle = low  # usually nothing is that old, and one look is enough
+        while low < high:
+            # Asked for raw, since nats-py would parse the producer's headers, and can fail on them.
+            request = msgspec.json.encode({"seq": middle, "next_by_subj": ">"})
+            reply = await self.connection.request(f"$JS.API.STREAM.MSG.GET.{EVENTS}", request, timeout=3)
+            message = msgspec.json.decode(reply.data).get("message")
+            if message is None or datetime.fromisoformat(message["time"]) > moment:
+                high = middle
+            else:
+                low = middle + 1
+            middle = (low + high) // 2
+        return low
+
+    async def _check_source(self, stream: str) -> None:
+        with _translated(f"read the source stream {stream}"):
+            retention = (await self._jetstream.stream_info(stream)).config.retention
+        if retention == api.RetentionPolicy.WORK_QUEUE:
+            raise ConfigurationError(f"the source stream {stream} is a work queue: reading it would empty it")
+
+
+@contextmanager
+def _translated(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        silent = isinstance(error, ServiceUnavailableError) and not error.description
+        cause = "JetStream is not enabled, or not ready" if silent else error.description
+        raise Unavailable(f"NATS: cannot {doing}: {cause}") from None
+    except BUS_ERRORS as error:
+        raise Unavailable(f"NATS: cannot {doing}: {describe(error)}") from None

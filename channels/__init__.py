@@ -1,0 +1,1 @@
+"""Providers. Each makes one attempt and says how it went; none sleeps, acks or stores."""

@@ -1,0 +1,173 @@
+"""Email over SMTP, on a pool of connections."""
+
+import re
+import socket
+import ssl
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Any, Literal, NamedTuple
+
+import aiosmtplib
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+
+from ...domain.addresses import Channel
+from ...domain.catalogue import OneOrMore
+from ...domain.durations import Duration
+from ...domain.outcomes import Outcome, Result
+from ...runtime.egress import EgressPolicy
+from ...schema.config import ProviderSettings
+from ..provider import Provider, Request, Undeliverable
+from .mime import Mailbox, build_email, mailbox
+
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_MAX_IDLE_SECONDS = 30
+_ENHANCED_STATUS = re.compile(r"[245]\.\d{1,3}\.\d{1,3}\b")
+_THROTTLING = re.compile(r"throttl|rate limit|too many (messages|connections)|sending rate", re.I)
+
+
+def _sender(text: str) -> str:
+    if not mailbox(text).address.isascii():
+        raise ValueError("the part before the @ must be ASCII")
+    return text
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmtpSettings(ProviderSettings):
+    channels: OneOrMore[Literal[Channel.EMAIL]] = (Channel.EMAIL,)
+    host: Annotated[str, Field(min_length=1)]
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    tls: Annotated[Literal["starttls", "tls", "none"], BeforeValidator(_lower)] = "starttls"
+    sender: Annotated[str, AfterValidator(_sender)]
+    username: str | None = None
+    password: SecretStr | None = None
+    timeout: Duration = timedelta(seconds=60)
+
+    def __post_init__(self) -> None:
+        if bool(self.username) != bool(self.password):
+            raise ValueError("give both a username and a password, or neither")
+
+
+class Mail(NamedTuple):
+    recipient: Mailbox
+    content: bytes
+
+
+class Smtp(Provider[SmtpSettings, Mail]):
+    Settings = SmtpSettings
+
+    def __init__(self, settings: SmtpSettings, egress: EgressPolicy) -> None:
+        super().__init__(settings, egress)
+        self._sender = mailbox(settings.sender)
+        self._local_name = socket.getfqdn()
+        self._idle: list[tuple[aiosmtplib.SMTP, float]] = []
+
+    def format(self, request: Request) -> Mail:
+        try:
+            recipient = mailbox(request.addressee.address)
+        except ValueError as error:
+            outcome = Outcome(Result.INVALID_RECIPIENT, f"address: {error}", endpoint_only=True)
+            raise Undeliverable(outcome) from None
+        return Mail(recipient, build_email(request.id, self._sender, recipient, request.message.content, request.now))
+
+    async def send(self, request: Request, payload: Mail) -> Outcome:
+        address = payload.recipient.address
+        options = [] if address.isascii() else ["SMTPUTF8"]
+        smtp, step = None, "connect"
+        try:
+            smtp = await self._reuse(options)
+            if smtp is None:
+                smtp = await self._connect()
+                if options and not smtp.supports_extension("smtputf8"):
+                    detail = "the address is not ASCII, and the server lacks SMTPUTF8"
+                    return Outcome(Result.PERMANENT, detail, endpoint_only=True)
+                step = "sender"
+                await smtp.mail(self._sender.address, options=options)
+            step = "recipient"
+            await smtp.rcpt(address, encoding="utf-8")
+            step = "data"
+            reply = await smtp.data(payload.content)
+            self._idle.append((smtp, time.monotonic()))
+            smtp = None
+            return Outcome(Result.ACCEPTED, f"SMTP {reply.code}")
+        except (aiosmtplib.SMTPException, OSError) as error:
+            return _classify(error, step)
+        except ValueError:  # aiosmtplib's own check of the address
+            return Outcome(Result.INVALID_RECIPIENT, "address: not an email address", endpoint_only=True)
+        finally:
+            if smtp is not None:
+                smtp.close()
+
+    async def close(self) -> None:
+        while self._idle:
+            self._idle.pop()[0].close()
+
+    async def _reuse(self, options: list[str]) -> aiosmtplib.SMTP | None:
+        """An idle connection that has accepted the sender. One that has gone stale is no failed attempt."""
+        while self._idle and time.monotonic() - self._idle[0][1] > _MAX_IDLE_SECONDS:
+            self._idle.pop(0)[0].close()
+        if not self._idle:
+            return None
+        smtp, _ = self._idle.pop()
+        try:
+            if not options or smtp.supports_extension("smtputf8"):
+                await smtp.mail(self._sender.address, options=options)
+                return smtp
+        except (aiosmtplib.SMTPException, OSError):
+            pass
+        smtp.close()
+        return None
+
+    async def _connect(self) -> aiosmtplib.SMTP:
+        settings, timeout = self.settings, self.settings.timeout.total_seconds()
+        port = settings.port or _PORTS[settings.tls]
+        smtp = aiosmtplib.SMTP(
+            sock=await self.egress.connect(settings.host, port, trusted=True, timeout=timeout),
+            hostname=settings.host,
+            local_hostname=self._local_name,
+            timeout=timeout,
+            use_tls=settings.tls == "tls",
+            start_tls=settings.tls == "starttls",  # never None, which would stay in the clear if it is not offered
+            tls_context=None if settings.tls == "none" else self.egress.tls_context,
+            username=settings.username or None,
+            password=settings.password.get_secret_value() if settings.password else None,
+        )
+        try:
+            await smtp.connect()
+            if smtp.is_ehlo_or_helo_needed:
+                await smtp.ehlo()
+        except BaseException:
+            smtp.close()
+            raise
+        return smtp
+
+
+def _classify(error: Exception, step: str) -> Outcome:
+    if isinstance(error, aiosmtplib.SMTPResponseException) and 400 <= error.code < 600:
+        return _classify_reply(error.code, error.message, step)
+    if step == "data":  # the final dot may have gone out
+        return Outcome(Result.UNKNOWN_AFTER_WRITE, "no reply to the message")
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in (error, error.__cause__)):
+        return Outcome(Result.AUTH_CONFIG_ERROR, "the TLS certificate is not trusted")
+    if type(error) in (aiosmtplib.SMTPException, aiosmtplib.SMTPNotSupported):
+        return Outcome(Result.AUTH_CONFIG_ERROR, "the server does not offer STARTTLS or a usable AUTH")
+    return Outcome(Result.TRANSIENT, "could not connect" if step == "connect" else "the connection broke")
+
+
+def _classify_reply(code: int, text: str, step: str) -> Outcome:
+    status = _ENHANCED_STATUS.match(text)
+    detail = f"SMTP {code}{' ' + status[0] if status else ''} at {step}"
+    about_this_mail = step in ("recipient", "data") and code != 421
+    if code < 500:
+        if _THROTTLING.search(text):
+            return Outcome(Result.THROTTLED, detail, endpoint_only=step == "recipient" and code != 421)
+        return Outcome(Result.TRANSIENT, detail, endpoint_only=about_this_mail)
+    if not about_this_mail or code == 530:
+        return Outcome(Result.AUTH_CONFIG_ERROR, detail)
+    # 550 also covers refusals by policy, which the enhanced status tells apart.
+    no_such_mailbox = step == "recipient" and code in (550, 551, 553) and (not status or status[0][:4] == "5.1.")
+    return Outcome(Result.INVALID_RECIPIENT if no_such_mailbox else Result.PERMANENT, detail, endpoint_only=True)

@@ -1,0 +1,30 @@
+"""Sends nothing. For trying out rules and templates; it runs only where the configuration names it."""
+
+from dataclasses import dataclass
+
+from ..domain.addresses import Channel
+from ..domain.catalogue import OneOrMore
+from ..domain.outcomes import Outcome, Result
+from ..schema.config import ProviderSettings
+from .provider import Provider, Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulatedSettings(ProviderSettings):
+    stand_in = True
+
+    channels: OneOrMore[Channel] = tuple(Channel)
+
+
+class Simulated(Provider[SimulatedSettings, str]):
+    Settings = SimulatedSettings
+    deduplicates = True
+    slots = 256
+
+    def format(self, request: Request) -> str:
+        return request.addressee.address.strip().lower()
+
+    async def send(self, request: Request, payload: str) -> Outcome:
+        if not payload or payload.startswith("fail"):
+            return Outcome(Result.INVALID_RECIPIENT, "simulated failure", endpoint_only=True)
+        return Outcome(Result.ACCEPTED, "simulated; nothing was sent")

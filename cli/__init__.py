@@ -1,0 +1,1 @@
+"""The `tocsin` command. Commands parse, call an operation and present."""

@@ -1,0 +1,39 @@
+"""The command line. Each command imports what it needs when it runs, so that all of them start quickly."""
+
+import os
+import sys
+
+import typer
+
+from ..schema.errors import ConfigurationError, Unavailable
+from . import ledger, publish, service
+
+app = typer.Typer(
+    help="Tocsin turns events into notifications that arrive once, or into a recorded reason why not.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(service.init, service.check, service.keygen, service.run, service.env, service.demo),
+    *(publish.publish, ledger.deliveries, ledger.explain, ledger.dead_letters),
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except ConfigurationError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except Unavailable as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+if __name__ == "__main__":
+    main()

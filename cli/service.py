@@ -1,0 +1,84 @@
+"""Commands that set up and run the service."""
+
+import shlex
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ..schema.errors import ConfigurationError
+from ..schema.roles import Role
+from .options import DEFAULT_CONFIG, ConfigFile, Embedded
+
+
+def init(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Write a commented starter configuration."""
+    try:
+        with config.open("xb") as file:
+            file.write((files(__package__) / "starter.yaml").read_bytes())
+    except OSError as error:
+        raise ConfigurationError(f"{config}: {error.strerror}") from None
+    print(f"Wrote {config}. Try it with: tocsin run --config {shlex.quote(str(config))} --embedded .tocsin")
+
+
+def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Validate a configuration. Needs no server."""
+    from ..operations.configuration import check_config
+
+    checked, warnings = check_config(config)
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    tenants = checked.tenants.values()
+    counts = {
+        "provider": len(checked.providers),
+        "tenant": len(tenants),
+        "rule": sum(len(tenant.rules) for tenant in tenants),
+        "template": len(checked.templates) + sum(len(tenant.templates) for tenant in tenants),
+    }
+    print(f"{config} is valid: " + ", ".join(f"{n} {name}{'s' * (n != 1)}" for name, n in counts.items()))
+
+
+def keygen(
+    webhook: Annotated[bool, Option("--webhook", help="Print a webhook signing secret instead.")] = False,
+) -> None:
+    """Print a value for TOCSIN_KEYS."""
+    from ..operations.keys import new_key, new_webhook_secret
+
+    print(new_webhook_secret() if webhook else new_key())
+
+
+def run(
+    config: ConfigFile = DEFAULT_CONFIG,
+    workers: Annotated[int, Option(min=1, max=64, help="How many processes to run.")] = 1,
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="For /healthz, /readyz and /metrics.")] = "127.0.0.1:8080",
+    role: Annotated[
+        list[str] | None, Option(help="router, dispatcher or scheduler; repeat it, or use commas. [default: all]")
+    ] = None,
+    embedded: Annotated[
+        Path | None, Option(metavar="DIR", help="Start NATS and PostgreSQL too, with their data in this folder.")
+    ] = None,
+) -> None:
+    """Run the service, on TOCSIN_NATS_URL, TOCSIN_DATABASE_URL and TOCSIN_KEYS."""
+    try:
+        roles = frozenset(Role(name.strip().lower()) for name in ",".join(role or Role).split(","))
+    except ValueError:
+        raise ConfigurationError(f"--role takes {', '.join(Role)}") from None
+    from .wiring import service
+
+    service.run(config, roles, workers, listen, embedded)
+
+
+def env(embedded: Embedded = None) -> None:
+    """Print the NATS URL of a running embedded instance, for other clients: eval "$(tocsin env)"."""
+    from .wiring.instance import find_settings
+
+    print(f"export TOCSIN_NATS_URL={shlex.quote(find_settings(embedded, 'nats_url').require('nats_url'))}")
+
+
+def demo() -> None:
+    """Watch the whole pipeline work, on this machine alone."""
+    from .demo.tour import tour
+
+    tour()

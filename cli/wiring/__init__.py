@@ -1,0 +1,1 @@
+"""Puts processes together: connections, workers and the embedded servers."""

@@ -1,0 +1,139 @@
+"""`tocsin run`: the first worker, which also answers HTTP and looks after the other processes."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import uvicorn
+import uvloop
+from prometheus_client import Metric
+
+from ...consumers.context import Context
+from ...consumers.worker import Worker, open_context, prepare_streams
+from ...operations.configuration import apply_catalogue, check_config
+from ...runtime.logs import configure_logs, log
+from ...runtime.tasks import wait
+from ...schema.config import Config
+from ...schema.errors import ConfigurationError, Unavailable
+from ...schema.roles import Role
+from ...schema.settings import Settings
+from ...web.app import create_app
+from .children import Child
+from .embedded import embedded_servers
+from .process import Plan, Report, prepare_process
+from .servers import Server
+
+
+def run(path: Path, roles: frozenset[Role], workers: int, listen: str, embedded: Path | None) -> None:
+    config, warnings = check_config(path)
+    configure_logs(worker=1)
+    for warning in warnings:
+        log.warning(warning)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the loop takes over: stop what has started
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listener(listen))
+        settings, servers = stack.enter_context(embedded_servers(embedded)) if embedded else (Settings(), [])
+        try:
+            uvloop.run(_serve(path, Plan(config, settings, roles), workers, listener, servers))
+        except (ConfigurationError, Unavailable):
+            raise
+        except Exception as error:
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            if isinstance(error, Unavailable):
+                raise error from None
+            log.error("the worker failed", exc_info=error)  # a traceback could quote content
+            raise SystemExit(1) from None
+
+
+class Workers:
+    """All the processes of this `tocsin run`, as the HTTP interface sees them."""
+
+    def __init__(self, first: Worker, children: Sequence[Child]) -> None:
+        self._first, self._children = first, children
+
+    def problems(self) -> list[str]:
+        others = [f"worker {child.number}: {problem}" for child in self._children for problem in child.report.problems]
+        return [*self._first.problems(), *others]
+
+    def collect(self) -> Iterator[Metric]:
+        families: dict[str, Metric] = {}
+        reports = {1: Report.of(self._first)} | {child.number: child.report for child in self._children}
+        for number, report in reports.items():
+            for metric in report.metrics:
+                family = families.setdefault(metric.name, Metric(metric.name, metric.documentation, metric.type))
+                family.samples += [s._replace(labels=s.labels | {"worker": str(number)}) for s in metric.samples]
+        return iter(families.values())
+
+
+class _HttpServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """It goes on answering while the workers drain."""
+        yield
+
+
+async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, servers: Sequence[Server]) -> None:
+    stopping, reloading = prepare_process(), asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloading.set)
+    async with open_context(plan.config, plan.settings, stopping) as context:
+        await prepare_streams(context)
+        revision = await apply_catalogue(context.store, plan.config, context.clock.now())
+        worker = await Worker.create(context, plan.roles)
+        children = [Child(number, plan) for number in range(2, count + 1)]
+        app = create_app(Workers(worker, children))
+        http = _HttpServer(
+            uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=2)
+        )
+
+        host, port = listener.getsockname()[:2]
+        log.info("started", listen=f"{host}:{port}", workers=count, roles=sorted(plan.roles), revision=revision)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(http.serve([listener]))
+            group.create_task(_keep_running(servers, stopping))
+            reloader = group.create_task(_reload(path, context, reloading))
+            await asyncio.wait(
+                [group.create_task(worker.run()), *(group.create_task(c.run(stopping)) for c in children)]
+            )
+            http.should_exit = True
+            reloader.cancel()
+    log.info("stopped")
+
+
+async def _reload(path: Path, context: Context, requested: asyncio.Event) -> None:
+    while await requested.wait():
+        requested.clear()
+        try:
+            config, _ = await asyncio.to_thread(check_config, path)
+            if _deployment(config) != _deployment(context.config):
+                raise ConfigurationError("only templates and tenants can change without a restart")
+            log.info("reloaded", revision=await apply_catalogue(context.store, config, context.clock.now()))
+        except (ConfigurationError, Unavailable) as error:
+            log.error("not reloaded", cause=str(error))
+
+
+def _deployment(config: Config) -> Config:
+    return replace(config, templates={}, tenants={})
+
+
+async def _keep_running(servers: Sequence[Server], stopping: asyncio.Event) -> None:
+    while not await wait(stopping, 1):
+        for server in servers:
+            if not server.running:
+                log.warning(f"the embedded {server.name} ended, and will be started again")
+                server.launch()
+
+
+def _listener(listen: str) -> socket.socket:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise ConfigurationError("--listen takes HOST:PORT, as in 127.0.0.1:8080")
+    host = host.strip("[]") or "127.0.0.1"
+    try:
+        return socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Unavailable(f"cannot listen on {listen}: {error.strerror}; choose another with --listen") from None

@@ -1,0 +1,1 @@
+"""The running loops: router, dispatcher and scheduler."""

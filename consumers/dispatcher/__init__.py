@@ -1,0 +1,1 @@
+"""Sends deliveries: pull, claim, send, record, then ack or leave for redelivery."""

@@ -1,0 +1,102 @@
+"""The deliveries that a lane has in hand, handed out in turn by tenant and by destination."""
+
+from collections import OrderedDict, deque
+from dataclasses import dataclass, field
+
+from nats.aio.msg import Msg
+
+from ...domain.circuits import Circuit
+from ...domain.claims import Wait
+from ...domain.window import Window
+from ...schema.work import Work
+from ...store.sending import Ref
+
+_TURN = 16  # deliveries
+_MAX_BYTES = 32 * 1024 * 1024  # of messages in flight
+_HOST_SHARE = 3  # a host takes a slot only while it holds fewer than this many times the slots still free
+_MAX_IDLE_WINDOWS = 1024
+
+
+@dataclass(slots=True, eq=False)
+class Parcel:
+    """A work message in hand."""
+
+    message: Msg
+    work: Work
+    open: int  # deliveries that are neither final nor in `waits`
+    waits: dict[bytes, Wait] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """One delivery of a parcel."""
+
+    parcel: Parcel
+    ref: Ref
+    probing: Circuit | None = None
+
+
+class Backlog:
+    def __init__(self, slots: int, *, many_hosts: bool) -> None:
+        self._slots, self._many_hosts = slots, many_hosts
+        self._queues: OrderedDict[str, OrderedDict[bytes, deque[Ticket]]] = OrderedDict()
+        self._windows: dict[bytes, Window] = {}
+        self._bytes = 0
+        self._waiting = 0
+        self.busy = 0
+
+    @property
+    def wanted(self) -> int:
+        """At most how many `take` could give."""
+        return min(self._waiting, self._slots - self.busy)
+
+    def add(self, tickets: list[Ticket], *, first: bool = False) -> None:
+        """The tickets are of one parcel."""
+        work = tickets[0].parcel.work
+        queue = self._queues.setdefault(work.tenant, OrderedDict()).setdefault(work.destination, deque())
+        queue.extendleft(tickets) if first else queue.extend(tickets)
+        self._waiting += len(tickets)
+
+    def take(self, limit: int) -> list[Ticket]:
+        """Each ticket holds a slot until it is given to `free`."""
+        taken: list[Ticket] = []
+        blocked = 0  # tenants in a row that had nothing to give
+        while len(taken) < limit and blocked < len(self._queues):
+            tenant, destinations = next(iter(self._queues.items()))
+            turn = self._take_turn(destinations, min(limit - len(taken), _TURN))
+            taken += turn
+            blocked = 0 if turn else blocked + 1
+            self._queues.move_to_end(tenant) if destinations else self._queues.pop(tenant)
+        return taken
+
+    def observe(self, ticket: Ticket, seconds: float, *, healthy: bool) -> None:
+        self._windows[ticket.parcel.work.destination].observe(seconds, healthy=healthy)
+
+    def free(self, ticket: Ticket) -> None:
+        work = ticket.parcel.work
+        window = self._windows[work.destination]
+        window.busy -= 1
+        self.busy -= 1
+        self._bytes -= work.largest
+        if not window.busy and len(self._windows) > _MAX_IDLE_WINDOWS + self.busy:
+            del self._windows[work.destination]
+
+    def _take_turn(self, destinations: OrderedDict[bytes, deque[Ticket]], limit: int) -> list[Ticket]:
+        for _ in range(len(destinations)):
+            destination, queue = next(iter(destinations.items()))
+            window = self._windows.get(destination) or Window()
+            turn: list[Ticket] = []
+            for _ in range(min(limit, len(queue), window.room)):
+                free = self._slots - self.busy
+                if not free or self._bytes > _MAX_BYTES or (self._many_hosts and window.busy >= _HOST_SHARE * free):
+                    break
+                turn.append(queue.popleft())
+                window.busy += 1
+                self.busy += 1
+                self._bytes += turn[-1].parcel.work.largest
+            destinations.move_to_end(destination) if queue else destinations.pop(destination)
+            if turn:
+                self._windows[destination] = window
+                self._waiting -= len(turn)
+                return turn
+        return []

@@ -1,0 +1,244 @@
+"""One lane of one provider, in one worker.
+
+A single loop records the attempts that have finished and then claims as many as there are free slots. Each
+step is one statement for whatever has gathered since the last, so batches grow with the load and an idle lane
+adds no delay. A slot is free again only once its outcome is recorded, which bounds what a crash leaves in doubt.
+"""
+
+import asyncio
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from ...bus.pull import Puller
+from ...bus.streams import lane_consumer
+from ...channels.provider import Provider, Request
+from ...domain.circuits import shows_health
+from ...domain.claims import Claim, Standing, Step, Wait, next_step
+from ...domain.deliveries import Lane, Status, Transition
+from ...domain.outcomes import WORKER_LOST, Outcome, Result
+from ...domain.reasons import Reason
+from ...domain.retry import EXPIRED, QUICK_PAUSES, Terms
+from ...runtime import metrics
+from ...runtime.logs import describe, log
+from ...runtime.tasks import wait
+from ...schema.work import decode_work
+from ...store import circuits, sending
+from ...store.database import DatabaseTrouble
+from ...store.sending import Change, Claimed, Ref
+from ...store.vault import Unopenable
+from ..context import Context, persist
+from .backlog import Backlog, Parcel, Ticket
+from .claimer import Claimer
+from .recorder import Finished, Recorder
+from .settler import Settler
+
+_HELD_MESSAGES = 8192
+_HELD_BYTES = 1024 * 1024  # about 50,000 ids
+_LONGEST_PAUSE = max(QUICK_PAUSES)  # a delivery that must wait longer goes back to JetStream
+
+
+class LaneDispatcher:
+    def __init__(self, context: Context, name: str, provider: Provider[Any, Any], lane: Lane) -> None:
+        self._context, self._name, self._provider, self._lane = context, name, provider, lane
+        settings = provider.settings
+        terms = Terms(context.config.retry, lane, provider.deduplicates, settings.on_unknown)
+        self.puller = Puller(context.streams, lane_consumer(name, lane), _HELD_MESSAGES, _HELD_BYTES)
+        self._backlog = Backlog(settings.limits.slots(lane, provider.slots), many_hosts=provider.many_hosts)
+        self._claimer = Claimer(context, name, lane, settings.limits, self._backlog)
+        self._recorder = Recorder(context, name, terms)
+        self._settler = Settler(context, name, lane, self.puller)
+
+        self._wake = asyncio.Event()
+        self._finished: list[Finished] = []
+        self._unsent: list[Ticket] = []  # claimed, but the lease lapsed first
+        self._sending: set[bytes] = set()
+        self._sends: set[asyncio.Task[None]] = set()
+        metrics.SENDING.labels(name, lane).set_function(lambda: len(self._sending))
+
+    async def run(self) -> None:
+        """After `stopping`, claims nothing more, and returns when all that is in flight is recorded."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._settler.run())
+                tasks.create_task(self._unpack())
+                await self._pump()
+                self._settler.close()
+        finally:
+            for send in self._sends:
+                send.cancel()
+
+    async def _unpack(self) -> None:
+        while messages := await self.puller.take(_HELD_MESSAGES):
+            for message in messages:
+                try:
+                    work = decode_work(message.data)
+                except msgspec.DecodeError:
+                    work = None
+                if work is None or not work.deliveries:
+                    log.warning("dropped a message that is not work", provider=self._name)
+                    await self.puller.ack([message])
+                    continue
+                parcel = Parcel(message, work, len(work.deliveries))
+                self._backlog.add([Ticket(parcel, Ref(work.tenant, work.received_at, id)) for id in work.deliveries])
+            self._wake.set()
+        self._wake.set()
+
+    async def _pump(self) -> None:
+        stopping, pause = self._context.stopping, None
+        while self._sending or not stopping.is_set():
+            await (self._wake.wait() if pause is None else wait(self._wake, pause))
+            self._wake.clear()
+            if self._finished:
+                await self._record()
+            if self._unsent:
+                await self._look_into(self._let_go_of_unsent())
+            try:
+                pause = await self._claim(0 if stopping.is_set() else self._backlog.wanted)
+            except DatabaseTrouble:
+                await wait(stopping, pause := 0.25)
+
+    async def _claim(self, wanted: int) -> float | None:
+        """Returns when to try again, if nothing else will wake the loop."""
+        term = self._context.lease.term
+        if wanted and not self._context.lease.covers(term, self._context.clock.now()):
+            return 0.05
+        claims = await self._claimer.claim(wanted)
+        refused = []
+        for ticket in claims.tickets:
+            if (claimed := claims.granted.pop(ticket.ref.id, None)) is None:
+                self._backlog.free(ticket)
+                refused.append(ticket)
+            else:
+                self._sending.add(ticket.ref.id)
+                send = asyncio.create_task(self._send(ticket, claimed, claims.claim, term))
+                self._sends.add(send)
+                send.add_done_callback(self._sends.discard)
+        if refused:
+            await self._look_into(refused)
+            self._wake.set()
+        return claims.ask_again_in
+
+    async def _send(self, ticket: Ticket, claimed: Claimed, claim: Claim, term: int) -> None:
+        clock = self._context.clock
+        started = clock.now()
+        if self._context.lease.covers(term, started):
+            outcome = await self._attempt(ticket.ref, claimed, started)
+            now = clock.now()
+            self._backlog.observe(ticket, (now - started).total_seconds(), healthy=shows_health(outcome))
+            self._finished.append(Finished(ticket, claim, outcome, now, claimed.endpoint))
+        else:
+            self._unsent.append(ticket)
+        self._wake.set()
+
+    async def _attempt(self, ref: Ref, claimed: Claimed, now: datetime) -> Outcome:
+        try:
+            addressee, message = claimed.open(self._context.store.keyring, ref.tenant)
+            return await self._provider.attempt(Request(ref.id.hex(), addressee, message, self._lane, now))
+        except Unopenable as error:
+            return Outcome(Result.AUTH_CONFIG_ERROR, str(error), Reason.KEY_MISSING, endpoint_only=True)
+        except Exception as error:  # there is no telling how far it got
+            log.error("a provider failed", provider=self._name, delivery=ref.id.hex(), exc_info=error)
+            detail = f"a fault in Tocsin: {describe(error)}"
+            return Outcome(Result.UNKNOWN_AFTER_WRITE, detail, Reason.INTERNAL_ERROR, endpoint_only=True)
+
+    async def _record(self) -> None:
+        finished, self._finished = self._finished, []
+        changes, overtaken = await self._recorder.record(finished)
+        for item in finished:
+            self._backlog.free(item.ticket)
+            self._sending.discard(item.ticket.ref.id)
+        self._follow([item.ticket for item in finished], changes, overtaken)
+
+    def _let_go_of_unsent(self) -> list[Ticket]:
+        tickets, self._unsent = self._unsent, []
+        for ticket in tickets:
+            self._backlog.free(ticket)
+            self._sending.discard(ticket.ref.id)
+        return tickets
+
+    async def _look_into(self, tickets: list[Ticket]) -> None:
+        """Finds out why these are not being sent, and does what that calls for."""
+        standings = await persist("read deliveries", partial(self._standings, tickets))
+        now, worker = self._context.clock.now(), self._context.lease.worker
+        changed: dict[bytes, tuple[Ticket, Change]] = {}
+        lost: dict[bytes, Finished] = {}
+        probed: set[int] = set()
+        for ticket in tickets:
+            id, ticket.probing = ticket.ref.id, None
+            standing = standings.get(id)
+            if id in self._sending or id in changed or id in lost:  # the same work came twice
+                self._defer(ticket, Wait(now + _LONGEST_PAUSE, None), now)
+                continue
+            if standing is None:
+                self._close(ticket)
+                continue
+            match next_step(standing, worker, now):
+                case Wait() as waiting:
+                    self._defer(ticket, waiting, now)
+                case Step.EXPIRE:
+                    changed[id] = ticket, Change(ticket.ref, EXPIRED)
+                case Step.UNCLAIM:
+                    changed[id] = (ticket, Change(ticket.ref, Transition(Status.QUEUED, due_at=now), standing.claim))
+                case Step.TAKE_OVER if standing.claim:
+                    lost[id] = Finished(ticket, standing.claim, WORKER_LOST, now, None)
+                case Step.PROBE:
+                    await self._probe(ticket, standing, probed, now)
+        if changed:
+            changes = [change for _, change in changed.values()]
+            self._follow([ticket for ticket, _ in changed.values()], changes, await self._recorder.commit(changes))
+        if lost:
+            self._follow([item.ticket for item in lost.values()], *await self._recorder.record(list(lost.values())))
+
+    async def _standings(self, tickets: list[Ticket]) -> dict[bytes, Standing]:
+        async with self._context.store.session() as db:
+            return await sending.standings(db, self._name, [ticket.ref for ticket in tickets])
+
+    async def _probe(self, ticket: Ticket, standing: Standing, probed: set[int], now: datetime) -> None:
+        circuit = standing.circuit
+        assert circuit is not None
+
+        async def take() -> bool:
+            async with self._context.store.session() as db:
+                return await circuits.take_probe(db, circuit.id, now, now + self._provider.settings.timeout)
+
+        if circuit.id not in probed and await persist("take a probe", take):
+            ticket.probing = circuit
+            self._requeue(ticket)
+        else:
+            self._defer(ticket, standing.held(standing.due_at), now)
+        probed.add(circuit.id)
+
+    def _follow(self, tickets: list[Ticket], changes: list[Change], overtaken: set[bytes]) -> None:
+        now = self._context.clock.now()
+        for ticket, change in zip(tickets, changes, strict=True):
+            ticket.probing, due_at = None, change.transition.due_at
+            if ticket.ref.id in overtaken:
+                self._requeue(ticket)
+            elif due_at is None:
+                self._close(ticket)
+            elif due_at - now <= _LONGEST_PAUSE:
+                self._defer(ticket, Wait(due_at, None), now)
+            else:
+                self._requeue(ticket)  # its claim will be refused, and tell all that it waits for
+
+    def _defer(self, ticket: Ticket, waiting: Wait, now: datetime) -> None:
+        pause = waiting.until - now
+        if waiting.circuit is None and pause <= _LONGEST_PAUSE:
+            # The event loop's timers count whole milliseconds, and can fire a fraction early.
+            seconds = (pause + timedelta(milliseconds=1)).total_seconds()
+            asyncio.get_running_loop().call_later(seconds, self._requeue, ticket)
+        else:
+            ticket.parcel.waits[ticket.ref.id] = waiting
+            self._close(ticket)
+
+    def _requeue(self, ticket: Ticket) -> None:
+        self._backlog.add([ticket], first=True)
+        self._wake.set()
+
+    def _close(self, ticket: Ticket) -> None:
+        ticket.parcel.open -= 1
+        if not ticket.parcel.open:
+            self._settler.add(ticket.parcel)

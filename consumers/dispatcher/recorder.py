@@ -1,0 +1,117 @@
+"""Turns finished attempts into ledger entries and circuit changes, and commits them together."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from ...domain.circuits import Breaker, Circuit, Trip, next_probe, shows_health
+from ...domain.claims import Claim
+from ...domain.outcomes import Outcome, Result
+from ...domain.retry import History, Terms, after_attempt, uses_a_try
+from ...runtime import metrics
+from ...runtime.logs import log
+from ...store import circuits, sending
+from ...store.sending import Attempt, Change
+from ..context import Context, persist
+from .backlog import Ticket
+
+_NO_HISTORY = History()
+
+
+@dataclass(slots=True)
+class Finished:
+    """An attempt that has ended, and is not yet in the ledger."""
+
+    ticket: Ticket
+    claim: Claim
+    outcome: Outcome
+    at: datetime
+    endpoint: bytes | None  # None for the attempt of a lost worker, which says nothing about the far end
+
+
+class Recorder:
+    def __init__(self, context: Context, provider: str, terms: Terms) -> None:
+        self._context, self._provider, self._terms = context, provider, terms
+        self._breaker = Breaker(terms.policy, terms.lane)
+
+    async def record(self, finished: Sequence[Finished]) -> tuple[list[Change], set[bytes]]:
+        """Keeps trying until it is done. Returns a change for each, and the ids of those that were overtaken."""
+        failed = [item.ticket.ref for item in finished if item.outcome.result is not Result.ACCEPTED]
+        histories = await persist("read attempts", partial(self._histories, failed)) if failed else {}
+
+        changes, trips, probes = [], [], []
+        for item in finished:
+            ticket, outcome, trip = item.ticket, item.outcome, None
+            if item.endpoint is not None:
+                destination = ticket.parcel.work.destination
+                trip = self._breaker.observe(outcome, ticket.ref.id, item.endpoint, destination, item.at)
+            if trip is not None:
+                trips.append(trip)
+            if ticket.probing is not None:
+                probes.append((ticket.probing, outcome))
+            counted = uses_a_try(outcome, circuit_open=trip is not None or ticket.probing is not None)
+            history = histories.get(ticket.ref.id, _NO_HISTORY)
+            next_ = after_attempt(self._terms, outcome, history, item.at, counted=counted, chance=random.random())
+            changes.append(Change(ticket.ref, next_, item.claim, Attempt(outcome, counted, item.at)))
+
+        if trips or probes:
+            await persist("update circuits", partial(self._update_circuits, trips, probes))
+        return changes, await self.commit(changes)
+
+    async def commit(self, changes: Sequence[Change]) -> set[bytes]:
+        overtaken = await persist("record outcomes", partial(self._write, changes))
+        self._report(changes, overtaken)
+        return overtaken
+
+    async def _histories(self, refs: Sequence[sending.Ref]) -> dict[bytes, History]:
+        async with self._context.store.session() as db:
+            return await sending.histories(db, refs)
+
+    async def _write(self, changes: Sequence[Change]) -> set[bytes]:
+        context = self._context
+        async with context.store.session() as db:
+            return await sending.record(db, self._provider, context.lease.worker, changes, context.clock.now())
+
+    async def _update_circuits(self, trips: list[Trip], probes: list[tuple[Circuit, Outcome]]) -> None:
+        now, lane = self._context.clock.now(), self._terms.lane
+        async with self._context.store.session() as db:
+            for circuit, outcome in probes:
+                if not shows_health(outcome):
+                    probe_at = next_probe(self._terms.policy, lane, outcome, circuit.probes + 1, now)
+                    await circuits.fail_probe(db, circuit.id, probe_at)
+                elif await circuits.close(db, circuit.id):
+                    log.info("circuit closed", provider=self._provider, lane=lane.value)
+            for reason in await circuits.trip(db, self._provider, lane, trips, now) if trips else ():
+                log.warning("circuit opened", provider=self._provider, lane=lane.value, reason=reason)
+
+    def _report(self, changes: Sequence[Change], overtaken: set[bytes]) -> None:
+        results = Counter(change.attempt.outcome.result for change in changes if change.attempt)
+        for result, count in results.items():
+            metrics.ATTEMPTS.labels(self._provider, result).inc(count)
+
+        moved = [change for change in changes if change.ref.id not in overtaken] if overtaken else changes
+        for status, count in Counter(change.transition.status for change in moved).items():
+            if status.final:
+                metrics.DELIVERIES.labels(self._provider, status).inc(count)
+
+        send_time = metrics.SEND_TIME.labels(self._provider)
+        pipeline_time = metrics.PIPELINE_TIME.labels(self._terms.lane)
+        for change in moved:
+            next_, attempt = change.transition, change.attempt
+            if attempt and change.claim:
+                send_time.observe((attempt.finished_at - change.claim.at).total_seconds())
+            if attempt and attempt.outcome.result is Result.ACCEPTED:
+                pipeline_time.observe((attempt.finished_at - change.ref.received_at).total_seconds())
+            elif next_.status.final:
+                log.warning(
+                    "not sent",
+                    delivery=change.ref.id.hex(),
+                    tenant=change.ref.tenant,
+                    provider=self._provider,
+                    status=next_.status.value,
+                    reason=next_.reason,
+                    detail=next_.detail,
+                )

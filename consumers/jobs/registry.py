@@ -1,0 +1,39 @@
+"""Every periodic job."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ..context import Context
+from . import gauges, timers, upkeep, work
+
+
+@dataclass(frozen=True)
+class Job:
+    """A pass handles at most `limit` things and returns how many. A full pass is followed by another at once.
+
+    Any number of schedulers may run a job: it either locks the rows that it takes and skips locked ones, or is
+    `exclusive`, and then one scheduler gets each turn.
+    """
+
+    run: Callable[[Context, int], Awaitable[int]]
+    every: timedelta
+    limit: int = 500
+    timeout: timedelta = timedelta(seconds=30)
+    exclusive: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+
+JOBS = (
+    Job(timers.fire_timers, timedelta(milliseconds=250)),
+    Job(work.wake_held_work, timedelta(milliseconds=100)),
+    Job(work.republish_missing_work, timedelta(seconds=1)),
+    Job(work.reroute_orphaned_work, timedelta(seconds=10), exclusive=True),
+    Job(upkeep.trim_event_stream, timedelta(seconds=2), exclusive=True),
+    Job(upkeep.create_partitions, timedelta(hours=1), exclusive=True),
+    Job(upkeep.forget_idle_state, timedelta(minutes=1)),
+    Job(gauges.measure_backlog, timedelta(seconds=5)),
+)

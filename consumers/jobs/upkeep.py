@@ -1,0 +1,27 @@
+"""Makes room ahead, and clears away what is no longer needed."""
+
+from datetime import timedelta
+
+from ...store import circuits, partitions, sending
+from ..context import Context
+
+_IDLE_CIRCUIT = timedelta(hours=1)
+
+
+async def trim_event_stream(context: Context, _limit: int) -> int:
+    await context.streams.trim_events(context.clock.now())
+    return 0
+
+
+async def create_partitions(context: Context, _limit: int) -> int:
+    async with context.store.transaction() as db:
+        await partitions.create_missing(db, context.clock.now())
+    return 0
+
+
+async def forget_idle_state(context: Context, limit: int) -> int:
+    """Leases that have run out, and circuits that nothing has waited on for a long time."""
+    now = context.clock.now()
+    async with context.store.session() as db:
+        workers = await sending.forget_dead_workers(db, now, limit)
+        return max(workers, await circuits.forget_idle(db, now - _IDLE_CIRCUIT, limit))

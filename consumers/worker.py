@@ -1,0 +1,147 @@
+"""One worker process: its connections, the loops of its roles, and an orderly stop."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+from ..bus.connection import connect
+from ..bus.sending import Sender
+from ..bus.streams import ROUTER, Consumer, Streams, lane_consumer, source_consumer
+from ..channels.provider import Provider
+from ..channels.registry import PROVIDERS
+from ..domain.deliveries import Lane
+from ..runtime.clock import Clock
+from ..runtime.egress import EgressPolicy
+from ..runtime.logs import describe, log
+from ..schema.config import Config
+from ..schema.errors import Unavailable
+from ..schema.events import read_event
+from ..schema.roles import Role
+from ..schema.settings import Settings
+from ..store import catalogue
+from ..store.database import Store
+from .context import Context
+from .dispatcher.lane import LaneDispatcher
+from .handoff import Handoff
+from .jobs.registry import JOBS
+from .lease import Lease
+from .router import Reader, Router
+from .scheduler import run_jobs
+
+_PIPELINE_CONNECTIONS = 8
+_LEAST_PATIENCE = timedelta(seconds=5)
+_DRAIN_MARGIN = timedelta(seconds=10)
+
+
+@asynccontextmanager
+async def open_context(config: Config, settings: Settings, stopping: asyncio.Event) -> AsyncIterator[Context]:
+    """Connects and migrates, or raises with the cause."""
+    keys, nats_url, database_url = map(settings.require, ("keys", "nats_url", "database_url"))
+    clock, ack_wait = Clock(settings.clock_file), config.retry.ack_wait
+    patience = max(ack_wait, _LEAST_PATIENCE)  # a frozen worker keeps its locks no longer than its messages
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(
+            Store.open(database_url, keys, size=_PIPELINE_CONNECTIONS, upgrade=True, patience=patience)
+        )
+        # Apart from the pipeline's, so that neither a job nor the lease ever waits for a connection.
+        aside = await stack.enter_async_context(Store.open(database_url, keys, size=len(JOBS) + 1, patience=patience))
+        connection = await connect(nats_url, _NatsErrors().log)
+        stack.push_async_callback(connection.finish)
+        streams = Streams(connection, config.streams, ack_wait)
+        handoff, lease = Handoff(store, Sender(connection)), Lease(aside, clock, ack_wait)
+        yield Context(config, clock, store, aside, streams, handoff, lease, stopping)
+
+
+async def event_consumers(context: Context) -> list[tuple[Consumer, Reader]]:
+    consumers: list[tuple[Consumer, Reader]] = [(ROUTER, read_event)]
+    for name, source in context.config.sources.items():
+        async with context.store.session() as db:
+            # The system's time, not our clock's: NATS compares it with when it stored each message.
+            attached_at = await catalogue.source_start(db, name, source.stream, datetime.now(UTC))
+        consumers.append((source_consumer(name, source, attached_at), source.read_event))
+    return consumers
+
+
+async def prepare_streams(context: Context) -> None:
+    """So that a mistake stops the start-up, where the loops would only keep trying."""
+    lanes = [lane_consumer(name, lane) for name in context.config.providers for lane in Lane]
+    for consumer in (*(consumer for consumer, _ in await event_consumers(context)), *lanes):
+        await context.streams.ensure_consumer(consumer)
+
+
+class Worker:
+    def __init__(self, context: Context, roles: Collection[Role]) -> None:
+        self._context, self._roles = context, roles
+        self._loops: list[Router | LaneDispatcher] = []
+        self._providers: list[Provider[Any, Any]] = []
+
+    @classmethod
+    async def create(cls, context: Context, roles: Collection[Role]) -> Self:
+        worker = cls(context, roles)
+        if Role.ROUTER in roles:
+            worker._loops += [Router(context, consumer, read) for consumer, read in await event_consumers(context)]
+        if Role.DISPATCHER in roles:
+            egress = EgressPolicy(context.config.egress)
+            for name, settings in context.config.providers.items():
+                worker._providers.append(provider := PROVIDERS[settings.type](settings, egress))
+                worker._loops += [LaneDispatcher(context, name, provider, lane) for lane in Lane]
+        return worker
+
+    def problems(self) -> list[str]:
+        """Why it is not ready, if it is not."""
+        context = self._context
+        problems = [
+            "the worker is stopping" if context.stopping.is_set() else None,
+            None if context.streams.connection.is_connected else "NATS is not connected",
+            context.lease.problem,
+            *(loop.puller.problem for loop in self._loops),
+        ]
+        return list(dict.fromkeys(problem for problem in problems if problem))
+
+    async def run(self) -> None:
+        """Until `stopping` is set and the sends in flight are recorded, or until a loop fails."""
+        context = self._context
+        async with asyncio.TaskGroup() as group:
+            helpers = [context.lease.run(), context.handoff.run(), self._watch_connection()]
+            helpers += [loop.puller.keep_alive() for loop in self._loops]
+            loops: list[Coroutine[Any, Any, None]] = [loop.run() for loop in self._loops]
+            loops += [loop.puller.run(context.stopping) for loop in self._loops]
+            if Role.SCHEDULER in self._roles:
+                loops.append(run_jobs(replace(context, store=context.aside), JOBS))
+            helping, working = ([group.create_task(c) for c in part] for part in (helpers, loops))
+
+            await context.stopping.wait()
+            _, stuck = await asyncio.wait(working, timeout=self._drain_time().total_seconds())
+            if stuck:
+                log.warning("stopping with work unfinished; other workers will take it over")
+            else:
+                await context.handoff.note()
+            for task in (*helping, *stuck):
+                task.cancel()
+        await context.lease.end()
+        for loop in self._loops:
+            await loop.puller.give_back()
+        for provider in self._providers:
+            await provider.close()
+
+    def _drain_time(self) -> timedelta:
+        return max((provider.settings.timeout for provider in self._providers), default=timedelta()) + _DRAIN_MARGIN
+
+    async def _watch_connection(self) -> None:
+        await self._context.streams.connection.lost.wait()
+        raise Unavailable("NATS closed the connection for good")
+
+
+class _NatsErrors:
+    """Logs the client's errors, but not every failure to reconnect."""
+
+    def __init__(self) -> None:
+        self._last = ""
+
+    def log(self, error: Exception) -> None:
+        if self._last != describe(error):
+            self._last = describe(error)
+            log.warning("trouble with NATS", cause=self._last)

@@ -1,0 +1,74 @@
+"""Channels, and the addresses that messages go to on them."""
+
+import re
+from email.utils import getaddresses
+from enum import StrEnum
+from functools import lru_cache
+from typing import Self
+from urllib.parse import urlsplit
+
+MAX_ADDRESS_LENGTH = 4096
+
+_URL = re.compile(r"(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I | re.S)
+_PHONE = re.compile(r"\+?[\d ().-]+")
+_ATOM = r'[^\x00-\x20\x7f-\xa0\u2028\u2029()<>\[\]:;@\\,."]+'
+_MAILBOX = re.compile(rf"{_ATOM}(\.{_ATOM})*@{_ATOM}(\.{_ATOM})*")
+
+
+class Channel(StrEnum):
+    EMAIL = "email"
+    SMS = "sms"
+    VOICE = "voice"
+    PUSH = "push"
+    INBOX = "inbox"
+    CHAT = "chat"
+    PAGER = "pager"
+    WEBHOOK = "webhook"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return cls.__members__.get(str(value).strip().upper())
+
+
+def split_mailbox(address: str) -> tuple[str, str]:
+    """The name and the bare address of `Ada <ada@example.com>`; the address is empty unless there is one."""
+    name = ""
+    if "<" in address and not {"\r", "\n"} & set(address):
+        mailboxes = getaddresses([address])
+        name, address = mailboxes[0] if len(mailboxes) == 1 else ("", "")
+    return name, address if len(address) <= 254 and _MAILBOX.fullmatch(address) else ""
+
+
+@lru_cache(maxsize=4096)
+def endpoint_of(address: str) -> str:
+    """One spelling for all the ways of writing an address, so that it is told once and found by any."""
+    address = address.strip()
+    if url := _URL.fullmatch(address):
+        return f"{url['scheme'].lower()}{url['login'] or ''}{url['host'].lower()}{url['rest'] or '/'}"
+    if mailbox := split_mailbox(address)[1]:
+        return mailbox.lower()
+    if _PHONE.fullmatch(address):
+        return re.sub(r"[^+\d]", "", address)
+    return address
+
+
+def destination_of(channel: Channel, endpoint: str) -> str:
+    """What can be down on its own: a webhook's host, or else the provider as a whole (the empty string)."""
+    url = _URL.fullmatch(endpoint) if channel is Channel.WEBHOOK else None
+    return url["scheme"] + url["host"] if url else ""
+
+
+def address_problem(channel: Channel, address: str) -> str | None:
+    if channel is Channel.EMAIL and not split_mailbox(address)[1]:
+        return "not an email address"
+    if channel is Channel.WEBHOOK and not _is_web_url(address):
+        return "not an http:// or https:// URL"
+    return None
+
+
+def _is_web_url(address: str) -> bool:
+    try:
+        url = urlsplit(address)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,67 @@
+"""What to do about an open delivery that could not be claimed."""
+
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from .circuits import Circuit
+from .deliveries import Status
+
+_SOONEST_LOOK = timedelta(milliseconds=50)
+_LATEST_LOOK = timedelta(seconds=30)
+
+
+class Claim(Struct, frozen=True):
+    """Names one attempt. Only its holder, or whoever finds the holder dead, may say how it ended."""
+
+    worker: int
+    at: datetime
+
+
+class Wait(Struct, frozen=True):
+    until: datetime
+    expires_at: datetime | None
+    circuit: int | None = None  # to close as well
+    tried: bool = True
+
+
+class Standing(Struct, frozen=True):
+    status: Status
+    due_at: datetime
+    expires_at: datetime | None
+    claim: Claim | None  # while it is being sent
+    lease_until: datetime | None  # of that claim's worker
+    circuit: Circuit | None
+    out_of_turn: bool  # an earlier firing or resolve of its key has yet to reach this endpoint
+
+    def held(self, until: datetime) -> Wait:
+        return Wait(until, self.expires_at, self.circuit.id if self.circuit else None, self.status is Status.RETRYING)
+
+
+class Step(Enum):
+    EXPIRE = auto()
+    UNCLAIM = auto()  # ours, but never sent: the claim's answer was lost, or the lease lapsed first
+    TAKE_OVER = auto()  # its worker died or froze, perhaps after the message was written
+    PROBE = auto()
+
+
+def next_step(standing: Standing, worker: int, now: datetime) -> Step | Wait:
+    """`worker` is the one who asks, and is not sending this delivery."""
+    if standing.claim is not None:
+        if standing.claim.worker == worker:
+            return Step.UNCLAIM
+        if standing.lease_until is None or standing.lease_until <= now:
+            return Step.TAKE_OVER
+        return Wait(min(standing.lease_until, _look_again(standing.claim.at, now)), None)
+    if standing.expires_at is not None and standing.expires_at <= now:
+        return Step.EXPIRE
+    due_at = max(standing.due_at, _look_again(standing.due_at, now)) if standing.out_of_turn else standing.due_at
+    if standing.circuit is not None and max(due_at, standing.circuit.probe_at) <= now:
+        return Step.PROBE
+    return standing.held(due_at)
+
+
+def _look_again(since: datetime, now: datetime) -> datetime:
+    """The longer something has taken, the less often it is worth looking."""
+    return now + min(max((now - since) / 4, _SOONEST_LOOK), _LATEST_LOOK)

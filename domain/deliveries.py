@@ -1,0 +1,77 @@
+"""A delivery is one message to one endpoint on one channel. It succeeds, fails and retries alone."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from .addresses import Channel
+from .messages import Message
+
+
+class Status(StrEnum):
+    SCHEDULED = "scheduled"
+    QUEUED = "queued"
+    SENDING = "sending"
+    RETRYING = "retrying"
+
+    SENT = "sent"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    SUPPRESSED = "suppressed"
+    DIGESTED = "digested"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+
+    @property
+    def final(self) -> bool:
+        return self not in _OPEN
+
+
+_OPEN = frozenset((Status.SCHEDULED, Status.QUEUED, Status.SENDING, Status.RETRYING))
+
+
+class Lane(StrEnum):
+    """Pages have their own queue, slots and circuits at every provider."""
+
+    PAGE = "page"
+    NORMAL = "normal"
+
+
+class Addressee(Struct, frozen=True, omit_defaults=True):
+    address: str = ""
+    person: str | None = None
+    trusted: bool = False  # the operator wrote this address; it did not come from an event
+
+
+class Delivery(Struct):
+    """A delivery as it is first decided."""
+
+    channel: Channel
+    addressee: Addressee
+    endpoint: str
+    action: str | None
+    rule: str | None
+    template: str | None
+    lane: Lane
+    due_at: datetime
+    expires_at: datetime | None
+    status: Status = Status.QUEUED
+    reason: str | None = None
+    detail: str | None = None
+    provider: str | None = None
+    message: Message | None = None
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What tells it apart within its event. Rules and templates are no part of it."""
+        return self.channel, self.endpoint, self.action or ""
+
+
+class Transition(Struct, frozen=True):
+    """A delivery's next status."""
+
+    status: Status
+    reason: str | None = None
+    detail: str | None = None
+    due_at: datetime | None = None

@@ -1,0 +1,34 @@
+"""Lengths of time as people write them: 500ms, 90s, 1h30m, 7d."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+_SECONDS = {
+    **dict.fromkeys(("ms",), 0.001),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * 86400),
+}
+_PART = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
+_LONGEST = timedelta(days=366)
+
+
+def parse_duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    text = str(value).strip().lower()
+    parts = re.findall(_PART, text)
+    if not re.fullmatch(f"(?:{_PART})+", text) or any(unit not in _SECONDS for _, unit in parts):
+        raise ValueError("not a length of time: write a number and a unit, as in 500ms, 90s, 1h30m or 7d")
+    seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
+    if not 0 < seconds <= _LONGEST.total_seconds():
+        raise ValueError(f"must be more than nothing and at most {_LONGEST.days} days")
+    return timedelta(seconds=seconds)
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]

@@ -1,0 +1,116 @@
+"""The provider-neutral message, and the three ways to word it: by template, literally, or built in."""
+
+from typing import Any
+
+from msgspec import Struct, structs
+
+from . import values
+from .addresses import Channel
+from .catalogue import Person, Template
+from .events import Event, Recipient
+from .reasons import Reason, Refusal
+from .templating import Text, Variables, as_value, compiled, plain
+
+EVENT_VARIABLES = (
+    *("id", "tenant", "kind", "time", "severity", "status"),
+    *("key", "scope", "resource", "labels", "data"),
+)
+
+_MAX_BUILT_IN_LINES = 50
+_MAX_BUILT_IN_VALUE = 1000
+
+
+class Content(Struct, frozen=True, omit_defaults=True):
+    subject: Text = ()
+    body: Text = ()
+    html: str | None = None
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    """All that a provider needs to format a delivery. Recipients who are told the same share one."""
+
+    content: Content
+    event: Event
+    sensitive: bool = False
+
+    @classmethod
+    def about(cls, event: Event, content: Content, channel: Channel, sensitive: bool) -> "Message":
+        # Only webhooks pass the event's data on, and nobody needs the other recipients.
+        data = event.data if channel is Channel.WEBHOOK else b"{}"
+        return cls(content, structs.replace(event, to=(), data=data), sensitive)
+
+    @property
+    def size(self) -> int:
+        content = self.content
+        return sum(map(len, (*content.subject, *content.body, content.html or "", self.event.data)))
+
+
+def event_variables(event: Event) -> dict[str, Any]:
+    """Fields that the event lacks are left out, so that `is defined` and `default` work on them."""
+    names: dict[str, Any] = {
+        "id": event.id,
+        "tenant": event.tenant,
+        "kind": event.kind,
+        "time": event.time.isoformat().replace("+00:00", "Z"),
+        "severity": event.severity.value,
+        "status": event.status,
+        "labels": event.labels,
+        "data": values.decode(event.data),
+    }
+    optional = {"key": event.key, "scope": event.scope, "resource": event.resource}
+    return names | {name: value for name, value in optional.items() if value is not None}
+
+
+def with_person(variables: Variables, person_id: str, person: Person) -> Variables:
+    known = {name: value for name, value in vars(person).items() if value is not None}
+    return Variables({**variables.names, "person": {"id": person_id, "name": person_id, **known}})
+
+
+def required_path(variable: str) -> str:
+    """`required: [host]` means `data.host`."""
+    return variable if variable.split(".")[0] in (*EVENT_VARIABLES, "person") else f"data.{variable}"
+
+
+def from_template(template: Template, channel: Channel, variables: Variables) -> Content:
+    for path in map(required_path, template.required):
+        if not variables.has(path):
+            raise Refusal(Reason.MISSING_VARIABLE, f"{path} is missing")
+    wording = template.wording(channel)
+    if channel is Channel.EMAIL and not wording.subject:
+        raise Refusal(Reason.TEMPLATE_ERROR, "an email needs a subject")
+    html = wording.html if channel is Channel.EMAIL else None
+    return Content(
+        compiled(wording.subject).render(variables) if wording.subject else (),
+        compiled(wording.body).render(variables) if wording.body else (),
+        plain(compiled(html, html=True).render(variables)) if html else None,
+    )
+
+
+def literal(recipient: Recipient, event: Event) -> Content:
+    subject = as_value(recipient.subject) if recipient.subject else _headline(event)
+    return Content(subject, as_value(recipient.body or ""), recipient.html)
+
+
+def built_in(event: Event, data: Any) -> Content:
+    """Plain wording that fits any event and cannot fail. Pass an empty `data` to leave it out."""
+    facts = [
+        *(data.items() if isinstance(data, dict) else [("data", data)]),
+        *event.labels.items(),
+        *(fact for fact in (("resource", event.resource), ("scope", event.scope)) if fact[1]),
+    ]
+    lines = [f"{_shorten(name)}: {_shorten(values.spell(value))}" for name, value in facts[:_MAX_BUILT_IN_LINES]]
+    if len(facts) > len(lines):
+        lines.append(f"and {len(facts) - len(lines)} more")
+    when = f"{event.time.date()} {event.time.time().isoformat('seconds')} UTC"
+    opening = f"{event.kind} ({event.severity}) {'was resolved ' if event.resolved else ''}at {when}"
+    body = "\n\n".join(filter(None, (opening, "\n".join(lines), f"Event {event.id}")))
+    return Content(_headline(event), as_value(body))
+
+
+def _headline(event: Event) -> Text:
+    state = "resolved" if event.resolved else event.severity
+    return as_value(f"[{state.upper()}] {event.kind}" + (f": {event.resource}" if event.resource else ""))
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= _MAX_BUILT_IN_VALUE else text[:_MAX_BUILT_IN_VALUE] + "…"

@@ -1,0 +1,42 @@
+"""Why something was not sent, as stable codes."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # An event that became a dead letter.
+    INVALID_JSON = "invalid_json"
+    INVALID_FIELD = "invalid_field"
+    INVALID_SUBJECT = "invalid_subject"
+    TOO_LARGE = "too_large"
+    TOO_DEEP = "too_deep"
+    TOO_MANY_RECIPIENTS = "too_many_recipients"
+    UNKNOWN_TENANT = "unknown_tenant"
+    CONFLICT = "conflict"
+    INTERNAL_ERROR = "internal_error"
+
+    # A delivery that never reached a provider.
+    UNKNOWN_PERSON = "unknown_person"
+    NO_ADDRESS = "no_address"
+    NO_PROVIDER = "no_provider"
+    UNKNOWN_TEMPLATE = "unknown_template"
+    TEMPLATE_RETIRED = "template_retired"
+    TEMPLATE_ERROR = "template_error"
+    MISSING_VARIABLE = "missing_variable"
+    ALREADY_RESOLVED = "already_resolved"
+    EXPIRED = "expired"
+
+    # A delivery that was tried. Other attempts give the name of their result as the reason.
+    EGRESS_REFUSED = "egress_refused"
+    KEY_MISSING = "key_missing"
+    WORKER_LOST = "worker_lost"
+    RETRIES_EXHAUSTED = "retries_exhausted"
+
+
+class Refusal(Exception):
+    """Input that cannot be used. The detail names fields and limits, never their values."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail

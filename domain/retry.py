@@ -1,0 +1,89 @@
+"""What follows an attempt."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from msgspec import Struct
+from pydantic import Field
+
+from .catalogue import Validated
+from .deliveries import Lane, Status, Transition
+from .durations import Duration
+from .outcomes import Outcome, Result
+from .reasons import Reason
+
+OnUnknown = Literal["resend", "hold"]
+
+QUICK_PAUSES = (timedelta(milliseconds=100), timedelta(milliseconds=400))
+TRIES_PER_ROUND = len(QUICK_PAUSES) + 1
+PAGE_RESENDS = 3
+_JITTER = 0.2  # a backoff is shortened by up to this share
+
+EXPIRED = Transition(Status.EXPIRED, Reason.EXPIRED, "its time ran out before it could be sent")
+_SENT = Transition(Status.SENT)
+
+
+@dataclass(frozen=True)
+class RetryPolicy(Validated):
+    max_attempts: Annotated[int, Field(ge=1)] = 5  # rounds of quick tries
+    backoff_base: Duration = timedelta(minutes=1)
+    backoff_max: Duration = timedelta(hours=1)
+    ack_wait: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(minutes=1)
+    expire_after: Duration = timedelta(hours=72)
+
+    def backoff(self, rounds_done: int, chance: float) -> timedelta:
+        doubled = self.backoff_base.total_seconds() * 2 ** min(rounds_done - 1, 32)
+        return timedelta(seconds=min(doubled, self.backoff_max.total_seconds()) * (1 - _JITTER * chance))
+
+
+class History(Struct, frozen=True):
+    """A delivery's earlier attempts."""
+
+    counted: int = 0  # those that used up a try
+    unknown: int = 0  # those that may have arrived
+
+
+class Terms(Struct, frozen=True):
+    """What the retry policy needs to know of a provider's lane."""
+
+    policy: RetryPolicy
+    lane: Lane
+    deduplicates: bool  # the far end can drop a second copy by its id
+    on_unknown: OnUnknown | None = None
+
+
+def uses_a_try(outcome: Outcome, *, circuit_open: bool) -> bool:
+    return not circuit_open and outcome.result in (Result.TRANSIENT, Result.UNKNOWN_AFTER_WRITE)
+
+
+def after_attempt(
+    terms: Terms, outcome: Outcome, history: History, now: datetime, *, counted: bool, chance: float
+) -> Transition:
+    """`counted` is what `uses_a_try` said of this attempt; `chance`, from 0 to 1, spreads the retries out."""
+    result = outcome.result
+    if result is Result.ACCEPTED:
+        return _SENT
+    reason = outcome.reason or result.value
+    if result in (Result.INVALID_RECIPIENT, Result.PERMANENT):
+        return Transition(Status.FAILED, reason, outcome.detail)
+    in_doubt = result is Result.UNKNOWN_AFTER_WRITE
+    if in_doubt and not _may_resend(terms, history):
+        return Transition(Status.UNKNOWN, reason, outcome.detail)
+    if not counted:
+        return Transition(Status.RETRYING, reason, outcome.detail, now)  # its circuit says how long to wait
+
+    rounds_done, tries_into_round = divmod(history.counted + 1, TRIES_PER_ROUND)
+    if tries_into_round:
+        return Transition(Status.RETRYING, reason, outcome.detail, now + QUICK_PAUSES[tries_into_round - 1])
+    if rounds_done < terms.policy.max_attempts or terms.lane is Lane.PAGE:
+        return Transition(Status.RETRYING, reason, outcome.detail, now + terms.policy.backoff(rounds_done, chance))
+    status = Status.UNKNOWN if in_doubt or history.unknown else Status.FAILED
+    return Transition(status, Reason.RETRIES_EXHAUSTED, outcome.detail)
+
+
+def _may_resend(terms: Terms, history: History) -> bool:
+    if terms.on_unknown is not None:
+        return terms.on_unknown == "resend"
+    # A second page beats a missed one.
+    return terms.deduplicates or (terms.lane is Lane.PAGE and history.unknown < PAGE_RESENDS)

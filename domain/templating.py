@@ -1,0 +1,197 @@
+"""The template engine: compiles an author's text, and fills it in without mixing values into the markup."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextvars import ContextVar
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from typing import Any
+
+import minijinja
+import msgspec
+
+from . import values
+from .reasons import Reason, Refusal
+
+# Rendered text: the author's markup at even positions, inserted values at odd ones.
+Text = tuple[str, ...]
+
+MAX_RENDERED_LENGTH = 1024 * 1024
+_FUEL = 1_000_000  # engine instructions for one rendering
+
+_HOLE = "\0"  # marks where a value goes; no template may contain it
+_TAG = re.compile(r"\{#.*?#\}|\{%[-+]?\s*raw\b.*?\bendraw\s*[-+]?%\}|(\{\{.*?\}\}|\{%.*?%\})", re.S)
+_SUBSCRIPT = re.compile(r"""\[\s*["']([\w-]+)["']\s*\]|\.get\(\s*["']([\w-]+)["']""")
+STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_CAPTURE = re.compile(r"\bend(set|macro|filter|call|block)\b|\brecursive\b")
+
+
+def plain(text: Text) -> str:
+    return "".join(text)
+
+
+def as_value(value: str) -> Text:
+    return ("", value)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    close = get_close_matches(word, list(choices), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+class Variables:
+    """What templates can refer to. One instance serves any number of renderings."""
+
+    __slots__ = ("names", "spellings", "views")
+
+    def __init__(self, names: Mapping[str, Any]) -> None:
+        self.names = names
+        self.spellings: values.Spellings = {}
+        self.views = {
+            name: values.view(value, self.spellings) if type(value) in (dict, list) else value
+            for name, value in names.items()
+        }
+
+    def has(self, path: str) -> bool:
+        """Whether a dotted path such as `data.host` leads to something other than null."""
+        value: Any = self.names
+        for step in path.split("."):
+            if not isinstance(value, Mapping):
+                return False
+            value = value.get(step)
+        return value is not None
+
+
+class _Rendering:
+    """Collects the values of the rendering under way."""
+
+    __slots__ = ("inserted", "spellings")
+
+    def __init__(self, variables: Variables) -> None:
+        self.spellings = variables.spellings
+        self.inserted: list[str] = []
+
+
+_rendering: ContextVar[_Rendering] = ContextVar("rendering")
+
+
+def _spell(value: Any) -> str:
+    if type(value) is float:
+        return _rendering.get().spellings.get(value) or repr(value)
+    return values.spell(value)
+
+
+def _set_aside(value: Any) -> str:
+    _rendering.get().inserted.append(_spell(value))
+    return _HOLE
+
+
+def _to_json(value: Any, indent: int = 0) -> str:
+    json = _spell(value) if type(value) is float else values.encode(value).decode()
+    return msgspec.json.format(json, indent=indent) if indent else json
+
+
+def _with_else(tag: re.Match[str]) -> str:
+    """`{{ x if y }}` prints nothing when y is false, but that nothing would reach `_spell` as a null."""
+    outermost = re.sub(r"\([^()]*\)", "", re.sub(STRING, "", tag[0]))
+    if tag[0].startswith("{{") and re.findall(r"(?<![\w.])(if|else)\b", outermost)[-1:] == ["if"]:
+        return re.sub(r"[-+]?\}\}$", r" else '' \g<0>", tag[0])
+    return tag[0]
+
+
+class Program:
+    """One compiled template. Raises Refusal for bad syntax."""
+
+    def __init__(self, source: str, *, html: bool = False) -> None:
+        self._source = source = _TAG.sub(_with_else, source)
+        code = "\n".join(tag for tag in _TAG.findall(source) if tag)
+        self._code = re.sub(STRING, "''", _SUBSCRIPT.sub(r".\1\2", code))
+        # The engine escapes HTML itself. And a template that captures its own output, to filter or reuse it,
+        # must see the real text; all that it makes then counts as a value.
+        self._sets_values_aside = not html and not _CAPTURE.search(self._code)
+        self.engine = minijinja.Environment(
+            debug=False,  # or errors would quote the event
+            fuel=_FUEL,
+            undefined_behavior="semi_strict",  # type: ignore[call-overload]  # missing from the stubs
+            auto_escape_callback=(lambda _: "html") if html else None,
+            finalizer=_set_aside if self._sets_values_aside else _spell,
+            filters={"tojson": _to_json},
+        )
+        if _HOLE in source:
+            raise Refusal(Reason.TEMPLATE_ERROR, "a template cannot contain a NUL character")
+        try:
+            self.engine.add_template("main", source)
+        except minijinja.TemplateError as error:
+            raise Refusal(Reason.TEMPLATE_ERROR, f"bad syntax in line {error.line}: {error.detail}") from None
+
+    def render(self, variables: Variables) -> Text:
+        rendering = _Rendering(variables)
+        token = _rendering.set(rendering)
+        try:
+            output = self.engine.render_template("main", **variables.views)
+        except minijinja.TemplateError as error:
+            raise self._explain(error, variables) from None
+        except Exception as error:  # raised by a method or filter of ours that the template misused
+            raise Refusal(Reason.TEMPLATE_ERROR, f"invalid call ({type(error).__name__})") from None
+        finally:
+            _rendering.reset(token)
+
+        if len(output) + sum(map(len, rendering.inserted)) > MAX_RENDERED_LENGTH:
+            raise Refusal(Reason.TOO_LARGE, f"the text is longer than {MAX_RENDERED_LENGTH} characters")
+        if not self._sets_values_aside:
+            return as_value(output)
+        text = [""] * (2 * len(rendering.inserted) + 1)
+        text[0::2], text[1::2] = output.split(_HOLE), rendering.inserted
+        return tuple(text)
+
+    def uses(self, path: str) -> bool:
+        """Whether the template refers to a variable, to a part of it, or to a whole that holds it."""
+        return any(f"{path}.".startswith(f"{used}.") or used.startswith(f"{path}.") for used in self._paths)
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        written = re.findall(r"(?<![\w.])[A-Za-z_]\w*(?:\.[\w-]+)*", self._code)
+        # `data.items()` uses all of data, and `data.a-1` may be a subtraction.
+        return {*written, *(re.sub(r"\.(items|keys|values)$|-.*", "", path) for path in written)}
+
+    def problem(self, known: Collection[str]) -> str | None:
+        """A mistake that the engine would report only when it ran that line."""
+        if re.search(r"\{%[-+]?\s*(include|import|from|extends)\b", self._code):
+            return "a template cannot include or import another"
+        for name in re.findall(r"\|\s*(\w+)", self._code):
+            if not self.engine.eval_expr("name is filter", name=name):
+                return f"unknown filter {name!r}"
+        assigned = re.findall(r"\b(?:set|macro)\s+(\w+)", self._code)
+        allowed = {*known, *assigned, *self.engine.globals, "loop", "caller"}
+        for name in sorted(self.engine.undeclared_variables_in_template("main") - allowed):
+            hint = did_you_mean(name, known) or f"; the event's own fields are under data, as in data.{name}"
+            return f"unknown variable {name!r}{hint}"
+        return None
+
+    def _explain(self, error: minijinja.TemplateError, variables: Variables) -> Refusal:
+        # The engine's own description can quote values, so only its kind and place are passed on.
+        if error.kind == "OutOfFuel":
+            return Refusal(Reason.TEMPLATE_ERROR, f"line {error.line} takes too much work to render")
+        if error.kind != "UndefinedError":
+            return Refusal(Reason.TEMPLATE_ERROR, f"{error.kind} in line {error.line}")
+        start, end = error.range or (0, 0)
+        source = self._source.encode()
+        # The range may cover only a filter or a path's last step, so look back to the start of its tag.
+        start = max(source.rfind(b"{{", 0, start + 2), source.rfind(b"{%", 0, start + 2), 0)
+        place = source[start:end].decode(errors="ignore")
+        paths = re.findall(r"[A-Za-z_]\w*(?:\.[\w-]+)+", _SUBSCRIPT.sub(r".\1\2", place))
+        missing = [path for path in paths if not variables.has(path)]
+        name = missing[-1] if missing else place.strip("{%- ")
+        return Refusal(Reason.MISSING_VARIABLE, f"{name} is missing")
+
+
+compiled = lru_cache(maxsize=32768)(Program)
+
+
+def is_template(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+def fill(source: str, variables: Variables) -> str:
+    """Renders a setting that is usually a constant, such as an address."""
+    return plain(compiled(source).render(variables)) if is_template(source) else source

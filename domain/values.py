@@ -1,0 +1,125 @@
+"""JSON values as templates see them: read-only, and printed the way the producer wrote them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+# The engine computes with 64-bit floats and 128-bit integers. This maps what it sees to what was written.
+Spellings = dict[float, str]
+
+_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)|\\.", re.I)
+
+
+class Number(float):
+    """A number that Python would print differently, such as 19.90 or 1e400."""
+
+    __slots__ = ("text",)
+    text: str
+
+
+def _read_float(text: str) -> float:
+    if repr(value := float(text)) == text:
+        return value
+    number = Number(value)
+    number.text = text
+    return number
+
+
+def _unwrap(value: Any) -> Any:
+    if isinstance(value, Number):
+        return msgspec.Raw(value.text.encode())
+    if isinstance(value, _View):
+        return value._value
+    if isinstance(value, str):
+        return str.__str__(value)
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
+
+
+_decode = msgspec.json.Decoder(float_hook=_read_float).decode
+encode = msgspec.json.Encoder(enc_hook=_unwrap).encode
+encode_sorted = msgspec.json.Encoder(enc_hook=_unwrap, order="sorted").encode
+
+
+def mend(json: bytes) -> bytes:
+    """Swaps halves of surrogate pairs, which JSON allows and text cannot hold, for U+FFFD. Keeps offsets."""
+    if b"\\ud" not in json and b"\\uD" not in json:
+        return json
+    return _ESCAPE.sub(lambda escape: b"\\ufffd" if escape["lone"] else escape[0], json)
+
+
+def decode(json: bytes) -> Any:
+    return _decode(mend(json))
+
+
+def spell(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else encode(value).decode()
+
+
+def view(value: Any, spellings: Spellings) -> Any:
+    """Templates may call any method of what they are given, so containers are wrapped."""
+    kind = type(value)
+    if kind is dict:
+        return _ObjectView(value, spellings)
+    if kind is list:
+        return _ArrayView(value, spellings)
+    if kind is Number:
+        spellings[value] = value.text
+    elif kind is float:
+        spellings.pop(value, None)
+    elif kind is int and value.bit_length() > 127:
+        return view(_read_float(str(value)), spellings)
+    return value
+
+
+class _View:
+    __slots__ = ("_missed", "_spellings", "_value")
+
+    def __init__(self, value: Any, spellings: Spellings) -> None:
+        self._value = value
+        self._spellings = spellings
+        self._missed: str | None = None
+
+    def __len__(self) -> int:
+        return len(self._value)
+
+    def __repr__(self) -> str:
+        return spell(self._value)
+
+
+@Sequence.register
+class _ArrayView(_View):
+    __slots__ = ()
+
+    def __getitem__(self, index: int) -> Any:
+        return view(self._value[index], self._spellings)
+
+
+@Mapping.register
+class _ObjectView(_View):
+    __slots__ = ()
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._value:
+            self._missed = key
+        return view(self._value[key], self._spellings)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._value
+
+    def __getattr__(self, name: str) -> Any:
+        # The engine tries a missing key as an attribute next. `data.items` is then missing, not a method.
+        missed, self._missed = self._missed, None
+        if name != missed:
+            match name:
+                case "get":
+                    return lambda key, default=None: view(self._value.get(key, default), self._spellings)
+                case "keys":
+                    return lambda: list(self)
+                case "values":
+                    return lambda: [self[key] for key in self]
+                case "items":
+                    return lambda: [(key, self[key]) for key in self]
+        raise AttributeError(name)

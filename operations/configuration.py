@@ -1,0 +1,21 @@
+"""Checks a configuration file, and makes its catalogue the one in force."""
+
+from datetime import datetime
+from pathlib import Path
+
+from ..channels.registry import PROVIDERS
+from ..schema.config import Config
+from ..schema.config_file import load_config
+from ..store import catalogue
+from ..store.database import Store
+
+
+def check_config(path: Path) -> tuple[Config, list[str]]:
+    """The configuration and any warnings. Needs no server. Raises ConfigurationError."""
+    return load_config(path, {name: provider.Settings for name, provider in PROVIDERS.items()})
+
+
+async def apply_catalogue(store: Store, config: Config, now: datetime) -> int:
+    """Returns the revision, which every worker uses from its next batch on."""
+    async with store.transaction() as db:
+        return await catalogue.save(db, config.catalogue(), now)

@@ -1,0 +1,1 @@
+"""What every process needs: the clock, logs, metrics, the egress policy and the HTTP transport."""

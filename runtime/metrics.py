@@ -1,0 +1,40 @@
+"""Prometheus metrics. Every label has a few known values; none names a tenant, person or address."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.metrics import disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+
+_SECONDS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 600)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(f"tocsin_{name}", meaning, labels, registry=REGISTRY)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(f"tocsin_{name}", meaning, labels, registry=REGISTRY)
+
+
+def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
+    return Histogram(f"tocsin_{name}_seconds", meaning, labels, registry=REGISTRY, buckets=_SECONDS)
+
+
+EVENTS = _counter("events", "Messages routed, by what became of them.", "outcome")
+DELIVERIES = _counter("deliveries", "Deliveries that reached a final status.", "provider", "status")
+ATTEMPTS = _counter("attempts", "Attempts to send.", "provider", "result")
+REPUBLISHED = _counter("work_republished", "Work messages that were missing from the stream.")
+JOB_PASSES = _counter("job_passes", "Passes of periodic jobs.", "job", "result")
+
+SEND_TIME = _histogram("send", "The time that one attempt takes.", "provider")
+PIPELINE_TIME = _histogram("pipeline", "From routing an event to its delivery's acceptance.", "lane")
+
+SENDING = _gauge("sending", "Sends that are claimed and not yet recorded.", "provider", "lane")
+BACKLOG = _gauge("backlog", "Deliveries named by unfinished work.", "provider", "lane", "state")
+OLDEST = _gauge("backlog_oldest_seconds", "The age of the oldest such delivery.", "provider", "lane", "state")
+OPEN_CIRCUITS = _gauge("open_circuits", "Destinations and endpoints that are paused.", "provider", "lane")
+UNROUTED = _gauge("events_unrouted", "Events in Tocsin's stream that are not routed yet.")
+STREAM_FILL = _gauge("stream_fill_ratio", "The share of a stream's max_bytes in use.", "stream")

@@ -1,0 +1,289 @@
+"""Reads an event off the wire. Lenient about spelling, and exact about what it refuses."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..domain import values
+from ..domain.addresses import Channel
+from ..domain.events import Event, Recipient, Severity
+from ..domain.kinds import is_code, is_kind, is_name
+from ..domain.reasons import Reason, Refusal
+from .timestamps import parse_timestamp
+
+SUBJECT_PREFIX = "tocsin.events."
+MESSAGE_ID_HEADER = "Nats-Msg-Id"
+
+MAX_EVENT_BYTES = 256 * 1024
+MAX_DEPTH = 64
+MAX_RECIPIENTS = 1000
+MAX_LABELS = 100
+MAX_NAME_LENGTH = 256  # of an id or scope
+MAX_SCHEDULE = timedelta(days=366)  # so that a scheduled delivery goes out before its month is dropped
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTENT_FIELDS = ("template", "subject", "body", "html")
+
+
+class Envelope(Struct, frozen=True):
+    """A message as JetStream delivered it."""
+
+    subject: str
+    body: bytes
+    headers: dict[str, str]
+    stream: str
+    sequence: int
+    stored_at: datetime
+
+    @property
+    def default_id(self) -> str:
+        return self.headers.get(MESSAGE_ID_HEADER) or f"{self.stream}-{self.sequence}-{self.stored_at:%Y%m%dT%H%M%S%f}"
+
+
+class Unreadable(Refusal):
+    """A refusal, with as much of the event's identity as could be read."""
+
+    def __init__(self, refusal: Refusal, tenant: str | None, kind: str | None, event_id: str | None) -> None:
+        super().__init__(refusal.reason, refusal.detail)
+        self.tenant = tenant if tenant and is_name(tenant) else None
+        self.kind = kind if kind and is_kind(kind) else None
+        self.id = event_id
+
+
+def subject_for(tenant: str, kind: str) -> str:
+    check_names(tenant, kind)
+    return f"{SUBJECT_PREFIX}{tenant}.{kind}"
+
+
+def check_names(tenant: str, kind: str) -> None:
+    if not is_name(tenant):
+        raise Refusal(Reason.INVALID_SUBJECT, "tenant: must be 1 to 64 letters, digits, _ and -")
+    if not is_kind(kind):
+        raise Refusal(Reason.INVALID_SUBJECT, "kind: must be 1 to 200 characters: words with dots between them")
+
+
+def read_event(envelope: Envelope) -> Event:
+    """Reads a message of Tocsin's own stream. Raises Unreadable."""
+    tenant, _, kind = envelope.subject.removeprefix(SUBJECT_PREFIX).partition(".")
+    fields: dict[str, Any] = {}
+    try:
+        body = trimmed(envelope.body)
+        fields = read_object(body)
+        return build_event(tenant, kind, fields, _raw_data(body) if "data" in fields else b"{}", envelope)
+    except Refusal as refusal:
+        raise Unreadable(refusal, tenant, kind, readable_id(fields, envelope)) from None
+
+
+def trimmed(body: bytes) -> bytes:
+    if len(body) > MAX_EVENT_BYTES:
+        raise Refusal(Reason.TOO_LARGE, f"the event is larger than {MAX_EVENT_BYTES} bytes")
+    return body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}"
+
+
+def read_json(body: bytes) -> Any:
+    too_deep = f"the JSON is nested more than {MAX_DEPTH} levels deep"
+    try:
+        value = values.decode(body)
+    except RecursionError:
+        raise Refusal(Reason.TOO_DEEP, too_deep) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Refusal(Reason.INVALID_JSON, f"the body is not valid JSON: {error}") from None
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and _is_too_deep(value):
+        raise Refusal(Reason.TOO_DEEP, too_deep)
+    return value
+
+
+def read_object(body: bytes) -> dict[str, Any]:
+    fields = read_json(body)
+    if not isinstance(fields, dict):
+        raise Refusal(Reason.INVALID_JSON, f"the body must be a JSON object, not {_type_of(fields)}")
+    return fields
+
+
+def build_event(tenant: str, kind: str, fields: dict[str, Any], data: bytes, envelope: Envelope) -> Event:
+    check_names(tenant, kind)
+    read = {
+        name: _read(name, reader, value)
+        for name, value in fields.items()
+        if value is not None and value != "" and (reader := _READERS.get(name))
+    }
+    if "to" in read:
+        shared = {name: read[name] for name in _CONTENT_FIELDS if name in read}
+        read["to"] = tuple(_recipient(f"to[{n}]", entry, shared) for n, entry in enumerate(read["to"]))
+    if (send_at := read.get("send_at")) and send_at > envelope.stored_at + MAX_SCHEDULE:
+        raise Refusal(Reason.INVALID_FIELD, f"send_at: more than {MAX_SCHEDULE.days} days ahead")
+    return Event(
+        tenant=tenant,
+        kind=kind,
+        id=read.get("id") or _read(MESSAGE_ID_HEADER, _name, envelope.default_id),
+        time=read.get("time") or envelope.stored_at,
+        sequence=envelope.sequence,
+        severity=read.get("severity", Severity.INFO),
+        resolved=read.get("status", False),
+        key=read.get("key"),
+        scope=read.get("scope"),
+        resource=read.get("resource"),
+        labels=read.get("labels", {}),
+        data=data,
+        to=read.get("to", ()),
+        send_at=send_at,
+        expires_at=read.get("expires_at"),
+    )
+
+
+def readable_id(fields: dict[str, Any], envelope: Envelope) -> str | None:
+    try:
+        return _name(envelope.default_id if fields.get("id") in (None, "") else fields["id"])
+    except ValueError:
+        return None
+
+
+def substance(event: Event) -> bytes:
+    """What must be the same for a repeat to be a duplicate: not its `time`, spacing or order of keys."""
+    return values.encode_sorted(
+        (
+            *(event.severity, event.resolved, event.key, event.scope, event.resource, event.labels),
+            *(values.decode(event.data), event.to, event.send_at, event.expires_at),
+        )
+    )
+
+
+class _WithData(Struct):
+    data: msgspec.Raw
+
+
+_decode_data = msgspec.json.Decoder(_WithData).decode
+
+
+def _raw_data(body: bytes) -> bytes:
+    mended = values.mend(body)
+    data = bytes(_decode_data(mended).data)
+    if mended is not body:
+        start = mended.find(data)
+        data = body[start : start + len(data)]
+    return data
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return False
+        level = [item for container in containers for item in container]
+    return True
+
+
+def _read(name: str, reader: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return reader(value)
+    except ValueError as error:
+        raise Refusal(Reason.INVALID_FIELD, f"{name}: {error}") from None
+
+
+def _type_of(value: Any) -> str:
+    names = {dict: "an object", list: "an array", str: "text", bool: "true or false", type(None): "null"}
+    return names.get(type(value), "a number")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return values.spell(value)
+    raise ValueError(f"must be text, not {_type_of(value)}")
+
+
+def _name(value: Any) -> str:
+    text = _text(value)
+    if len(text) > MAX_NAME_LENGTH or _CONTROL.search(text):
+        raise ValueError(f"must be at most {MAX_NAME_LENGTH} characters, none of them a control character")
+    return text
+
+
+def _choice(read: Callable[[str], Any], choices: str) -> Callable[[Any], Any]:
+    def reader(value: Any) -> Any:
+        try:
+            return read(_text(value).strip().lower())
+        except (KeyError, ValueError):
+            raise ValueError(f"must be one of {choices}") from None
+
+    return reader
+
+
+def _time(value: Any) -> datetime | None:
+    moment = parse_timestamp(value)
+    return moment if moment.year > 1 and moment.timestamp() else None  # Go's and C's ways to say "not set"
+
+
+def _resource(value: Any) -> str:
+    if isinstance(value, dict) and value.keys() >= {"type", "id"}:
+        return f"{_text(value['type'])}/{_text(value['id'])}"
+    return _text(value)
+
+
+def _labels(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError(f"must be an object, not {_type_of(value)}")
+    if len(value) > MAX_LABELS:
+        raise Refusal(Reason.TOO_LARGE, f"labels: there are {len(value)}; the limit is {MAX_LABELS}")
+    if any(isinstance(label, dict | list) for label in value.values()):
+        raise ValueError("each value must be text, a number, true or false")
+    return {name: values.spell(label) for name, label in value.items() if label is not None}
+
+
+def _to(value: Any) -> list[Any]:
+    entries = [value] if isinstance(value, dict) else value
+    if not isinstance(entries, list):
+        raise ValueError(f"must be an array of objects, not {_type_of(value)}")
+    if len(entries) > MAX_RECIPIENTS:
+        raise Refusal(Reason.TOO_MANY_RECIPIENTS, f"to: there are {len(entries)}; the limit is {MAX_RECIPIENTS}")
+    return entries
+
+
+def _recipient(place: str, entry: Any, shared: dict[str, str]) -> Recipient:
+    if not isinstance(entry, dict):
+        raise Refusal(Reason.INVALID_FIELD, f"{place}: must be an object, not {_type_of(entry)}")
+    read = {
+        name: _read(f"{place}.{name}", _READERS.get(name, _text), entry[name])
+        for name in ("address", "person", *_CONTENT_FIELDS)
+        if entry.get(name) is not None
+    }
+    if "address" not in read and "person" not in read:
+        raise Refusal(Reason.INVALID_FIELD, f"{place}: needs an address or a person")
+    # Its own template or text wins over the event's.
+    if "template" not in read:
+        own_text = any(name in read for name in _CONTENT_FIELDS)
+        read = {name: text for name, text in shared.items() if not (own_text and name == "template")} | read
+    return Recipient(_read(f"{place}.channel", _channel, entry.get("channel")), **read)
+
+
+def _template_code(value: Any) -> str:
+    # Stored and shown in the clear, so it must look like a code and cannot be a stray piece of content.
+    if not is_code(code := _text(value)):
+        raise ValueError("must be the code of a template")
+    return code
+
+
+_channel = _choice(Channel, ", ".join(Channel))
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "id": _name,
+    "time": _time,
+    "severity": _choice(Severity, ", ".join(Severity)),
+    "status": _choice({"firing": False, "resolved": True}.__getitem__, "firing, resolved"),
+    "key": _text,
+    "scope": _name,
+    "resource": _resource,
+    "labels": _labels,
+    "send_at": _time,
+    "expires_at": _time,
+    "to": _to,
+    "template": _template_code,
+    "subject": _text,
+    "body": _text,
+    "html": _text,
+}

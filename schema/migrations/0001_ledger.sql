@@ -1,0 +1,238 @@
+-- Columns called `sealed` are encrypted and bound to their row. Addresses and keys appear only as keyed hashes.
+
+CREATE TYPE delivery_status AS ENUM (
+    'scheduled', 'queued', 'sending', 'retrying',
+    'sent', 'failed', 'unknown', 'suppressed', 'digested', 'cancelled', 'expired'
+);
+
+-- The key behind ids and blind indexes. It is made once and sealed, so rotating TOCSIN_KEYS changes neither.
+CREATE TABLE secrets (
+    name text PRIMARY KEY,
+    sealed bytea NOT NULL
+);
+
+CREATE TABLE catalogue_revisions (
+    revision integer PRIMARY KEY,
+    created_at timestamptz NOT NULL,
+    fingerprint bytea NOT NULL,
+    sealed bytea NOT NULL
+);
+
+-- Where each source began, so that a consumer that is lost starts there again and not at "new".
+CREATE TABLE source_starts (
+    source text NOT NULL,
+    stream text NOT NULL,
+    started_at timestamptz NOT NULL,
+    PRIMARY KEY (source, stream)
+);
+
+-- Not partitioned: a partitioned table could keep an identity unique only within one month.
+CREATE TABLE event_identities (
+    event_id text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    received_at timestamptz NOT NULL,
+    fingerprint bytea NOT NULL,
+    PRIMARY KEY (event_id, tenant, kind)
+);
+
+-- The next four are partitioned by the month in which the event first arrived, so its whole story is in one
+-- month. Their keys start with that time, which keeps writes at the end of each index however large it grows.
+
+-- One row for each arrival. A repeat has the `received_at` of the first, and no content.
+CREATE TABLE events (
+    received_at timestamptz NOT NULL,
+    sequence bigint NOT NULL,
+    stored_at timestamptz NOT NULL,
+    revision integer NOT NULL,
+    stream text COLLATE "C" NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    event_id text COLLATE "C" NOT NULL,
+    scope text,
+    severity text NOT NULL,
+    outcome text NOT NULL,
+    sealed bytea,
+    PRIMARY KEY (received_at, sequence, stored_at, stream)
+) PARTITION BY RANGE (received_at);
+
+CREATE TABLE messages (
+    received_at timestamptz NOT NULL,
+    id bytea NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    sealed bytea NOT NULL,
+    PRIMARY KEY (received_at, id)
+) PARTITION BY RANGE (received_at);
+
+-- No index covers a column that changes, so that claiming and recording touch no index.
+CREATE TABLE deliveries (
+    received_at timestamptz NOT NULL,
+    due_at timestamptz NOT NULL,
+    changed_at timestamptz NOT NULL,  -- with `worker`, this names the claim
+    expires_at timestamptz,
+    worker bigint,
+    status delivery_status NOT NULL,
+    id bytea NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    event_id text COLLATE "C" NOT NULL,
+    scope text,
+    channel text NOT NULL,
+    lane text NOT NULL,
+    provider text,
+    rule text,
+    template text,
+    reason text,
+    detail text,
+    endpoint bytea NOT NULL,
+    destination bytea NOT NULL,
+    message_id bytea,
+    ordered boolean NOT NULL,  -- it has a row in `turns` until it is final
+    sealed bytea NOT NULL,
+    PRIMARY KEY (received_at, id),
+    CONSTRAINT claimed_while_sending CHECK ((status = 'sending') = (worker IS NOT NULL))
+) PARTITION BY RANGE (received_at);
+-- For searches. Their condition is always true, and keeps them out of the plans of statements that omit it.
+CREATE INDEX ON deliveries (tenant, received_at) WHERE tenant <> '';
+CREATE INDEX ON deliveries (endpoint, received_at) WHERE tenant <> '';
+
+-- An attempt has two rows if its worker was given up for lost and then reported after all.
+CREATE TABLE attempts (
+    received_at timestamptz NOT NULL,
+    started_at timestamptz NOT NULL,
+    finished_at timestamptz NOT NULL,
+    counted boolean NOT NULL,  -- it used up one of the delivery's tries
+    delivery_id bytea NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    provider text NOT NULL,
+    result text COLLATE "C" NOT NULL,
+    detail text NOT NULL,
+    PRIMARY KEY (received_at, delivery_id, started_at, result)
+) PARTITION BY RANGE (received_at);
+
+CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'attempts are append-only';
+END
+$$;
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE ON attempts FOR EACH ROW EXECUTE FUNCTION refuse_change();
+
+CREATE TABLE dead_letters (
+    stream text COLLATE "C" NOT NULL,
+    sequence bigint NOT NULL,
+    stored_at timestamptz NOT NULL,
+    received_at timestamptz NOT NULL,
+    tenant text COLLATE "C" NOT NULL,  -- 'system' if the message named none
+    kind text COLLATE "C",
+    event_id text COLLATE "C",
+    reason text NOT NULL,
+    detail text NOT NULL,
+    sealed bytea NOT NULL,
+    PRIMARY KEY (stored_at, sequence, stream)
+);
+CREATE INDEX ON dead_letters (tenant, stored_at);
+CREATE INDEX ON dead_letters (event_id);
+
+-- The latest resolve of each key.
+CREATE TABLE resolves (
+    key bytea PRIMARY KEY,
+    tenant text NOT NULL,
+    happened_at timestamptz NOT NULL,
+    sequence bigint NOT NULL,
+    seen_at timestamptz NOT NULL
+);
+
+-- The rest hold only what is under way. They stay small and change all the time, so they are vacuumed eagerly.
+
+-- Open deliveries of events with a key. In one line (a key and an endpoint), firings and resolves keep order.
+CREATE TABLE turns (
+    delivery_id bytea PRIMARY KEY,
+    tenant text NOT NULL,
+    line bytea NOT NULL,
+    resolved boolean NOT NULL,
+    happened_at timestamptz NOT NULL,
+    sequence bigint NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+CREATE INDEX ON turns (line, resolved, happened_at, sequence);
+
+CREATE FUNCTION out_of_turn(delivery bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM turns mine
+        JOIN turns earlier ON (earlier.line, earlier.resolved) = (mine.line, NOT mine.resolved)
+            AND (earlier.happened_at, earlier.sequence) < (mine.happened_at, mine.sequence)
+        WHERE mine.delivery_id = delivery
+    );
+END
+$$;
+
+CREATE TABLE timers (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    due_at timestamptz NOT NULL,
+    tenant text NOT NULL,
+    received_at timestamptz NOT NULL,
+    deliveries bytea NOT NULL  -- ids, end to end
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+CREATE INDEX ON timers (due_at);
+
+-- A row is an open circuit.
+CREATE TABLE circuits (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    target bytea NOT NULL,  -- a destination or an endpoint
+    provider text COLLATE "C" NOT NULL,
+    lane text COLLATE "C" NOT NULL,
+    reason text NOT NULL,
+    opened_at timestamptz NOT NULL,
+    probe_at timestamptz NOT NULL,
+    probes integer NOT NULL DEFAULT 0,
+    UNIQUE (target, provider, lane)
+);
+CREATE INDEX ON circuits (probe_at);
+
+-- Every open delivery is named by a timer or by a row here, from which its work message can be made again.
+--   waiting    for its tenant's or its destination's turn
+--   published  in the work stream, or about to be
+--   resting    in the work stream, unacked until a retry is due
+--   held       out of the stream, until its circuit closes and `due_at` has come
+CREATE TABLE work (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    state text COLLATE "C" NOT NULL,
+    share text COLLATE "C" NOT NULL,  -- provider.lane.tenant
+    tenant text NOT NULL,
+    provider text COLLATE "C" NOT NULL,
+    lane text NOT NULL,
+    destination bytea NOT NULL,
+    received_at timestamptz NOT NULL,
+    deliveries bytea NOT NULL,  -- ids, end to end
+    size integer NOT NULL,
+    largest integer NOT NULL,
+    due_at timestamptz NOT NULL,  -- in the stream: when to check that it is still there
+    expires_at timestamptz,
+    circuit bigint REFERENCES circuits ON DELETE SET NULL,
+    tried boolean NOT NULL,
+    sequence bigint  -- in the work stream
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, fillfactor = 70);
+CREATE INDEX ON work (share, destination, id) WHERE state = 'waiting';
+CREATE INDEX ON work (share, destination) WHERE state = 'published';
+CREATE INDEX ON work (due_at) WHERE state IN ('published', 'resting');
+CREATE INDEX ON work (due_at) WHERE state = 'held' AND circuit IS NULL;
+CREATE INDEX ON work (expires_at) WHERE state = 'held';
+CREATE INDEX ON work (circuit) WHERE circuit IS NOT NULL;
+
+-- One lease covers all of a worker's claims.
+CREATE TABLE workers (
+    id bigint PRIMARY KEY,
+    lease_until timestamptz NOT NULL
+);
+
+-- How much of its `concurrency` and `rate` each provider is using.
+CREATE TABLE provider_usage (
+    provider text PRIMARY KEY,
+    usage bytea
+);
+
+-- For jobs that one scheduler should run at a time.
+CREATE TABLE job_turns (
+    job text PRIMARY KEY,
+    taken_at timestamptz NOT NULL
+);

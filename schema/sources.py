@@ -1,0 +1,77 @@
+"""Reads events from a stream that a team already has, by the mapping in `sources:`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator
+
+from ..domain.catalogue import OneOrMore, Pattern, Validated
+from ..domain.events import Event, Severity
+from ..domain.reasons import Refusal
+from ..domain.templating import Variables, fill
+from .events import Envelope, Unreadable, build_event, read_json, readable_id, trimmed
+from .timestamps import parse_timestamp
+
+SOURCE_VARIABLES = ("data", "subject", "tokens", "headers")
+_MAPPED = ("tenant", "kind", "id", "severity", "time", "status", "key", "scope", "resource")
+
+
+def _start(value: Any) -> Any:
+    if (word := str(value).lower()) in ("new", "all"):
+        return word
+    try:
+        return parse_timestamp(value)
+    except ValueError:
+        raise ValueError("must be new, all, or a time such as 2027-01-01T03:00:00Z") from None
+
+
+@dataclass(frozen=True)
+class Source(Validated):
+    """Each event field is a constant or a template over the message. The whole body becomes `data`."""
+
+    stream: Annotated[str, Field(pattern=r"^[^\s.*>/\\]+$")]
+    tenant: str
+    subjects: OneOrMore[Pattern] = ()
+    start: Annotated[Literal["new", "all"] | datetime, PlainValidator(_start)] = "new"
+    kind: str = "{{ subject }}"
+    id: str | None = None
+    severity: str | None = None
+    severities: dict[str, Severity] = field(default_factory=dict)  # the producer's own words
+    time: str | None = None
+    status: str | None = None
+    key: str | None = None
+    scope: str | None = None
+    resource: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+
+    def mappings(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        yield from (((name,), source) for name in _MAPPED if (source := getattr(self, name)) is not None)
+        yield from ((("labels", name), source) for name, source in self.labels.items())
+
+    def read_event(self, envelope: Envelope) -> Event:
+        """Raises Unreadable."""
+        fields: dict[str, Any] = {"tenant": self.tenant, "labels": {}}
+        try:
+            body = trimmed(envelope.body)
+            subject, headers = envelope.subject, envelope.headers
+            variables = Variables(
+                {"data": read_json(body), "subject": subject, "tokens": subject.split("."), "headers": headers}
+            )
+            for place, source in self.mappings():
+                try:
+                    value = fill(source, variables)
+                except Refusal as refusal:
+                    raise Refusal(refusal.reason, f"{'.'.join(place)}: {refusal.detail}") from None
+                # A null in the message prints as "null": as an id, it would make all such events one.
+                if value != "null":
+                    (fields["labels"] if len(place) > 1 else fields)[place[-1]] = value
+            for word, severity in self.severities.items():
+                if word.casefold() == fields.get("severity", "").casefold():
+                    fields["severity"] = severity
+                    break
+            return build_event(fields["tenant"], fields.get("kind", ""), fields, body, envelope)
+        except Refusal as refusal:
+            identity = fields["tenant"], fields.get("kind"), readable_id(fields, envelope)
+            raise Unreadable(refusal, *identity) from None

@@ -1,0 +1,36 @@
+"""Points in time, in the spellings that producers really use."""
+
+import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+_NUMBER = re.compile(r"\d{9,}(\.\d+)?")  # shorter runs of digits are dates: 20270101
+_ZONE_NAME = re.compile(r"(?<=[+-]\d{4}) [A-Z]{3,5}( M=\S+)?$| ?(UTC|GMT)$|\[[\w/+-]+\]$")
+_SPACE_BEFORE_OFFSET = re.compile(r" (?=[+-]\d\d:?\d\d$|Z$)")
+_MAIL_ZONE = re.compile(r"([+-]\d{4}|GMT|UTC?|Z|\d\d:\d\d)$")
+_MAX_SECONDS = 1e11  # the year 5138; anything larger counts thousandths, millionths or billionths
+
+
+def parse_timestamp(value: object) -> datetime:
+    """ISO 8601, RFC 2822 or Unix time, in UTC. Without a zone, UTC is meant. Raises ValueError."""
+    try:
+        if isinstance(value, str) and not _NUMBER.fullmatch(value.strip()):
+            moment = _from_text(value.strip().upper())
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        if isinstance(value, str | int | float) and not isinstance(value, bool):
+            seconds = float(value)
+            for _ in range(3):
+                seconds = seconds / 1000 if seconds > _MAX_SECONDS else seconds
+            return datetime.fromtimestamp(seconds, UTC)
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise ValueError("not a time: write ISO 8601, as in 2027-01-01T03:00:00Z, or Unix time")
+
+
+def _from_text(text: str) -> datetime:
+    if text[:4].isdigit():
+        text = _SPACE_BEFORE_OFFSET.sub("", _ZONE_NAME.sub("", text))
+        return datetime.fromisoformat(text.replace("/", "-"))
+    if not _MAIL_ZONE.search(text):  # the parser would read an unknown zone, such as CET, as UTC
+        raise ValueError
+    return parsedate_to_datetime(text)

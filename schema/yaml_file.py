@@ -1,0 +1,143 @@
+"""Reads YAML, keeping the line of every key and the spelling of every value.
+
+No scalar is given a type here: the field it lands in decides. So `no`, `22:00`, `007` and `+44...` stay as
+they were written wherever text is expected.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from ..domain.review import Place
+
+MAX_DEPTH = 32
+MAX_VALUES = 2_000_000  # with aliases written out
+
+_VARIABLE = re.compile(r"\$(?P<escaped>\$)?\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class Unquoted(str):
+    """A scalar that stood without quotes. Where any JSON value may stand, it can be a number or a boolean."""
+
+    __slots__ = ()
+
+
+class YamlError(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        self.line, self.cause = line, cause
+
+
+@dataclass
+class Document:
+    value: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def line_of(self, place: Place) -> int:
+        """The line of this place, or of the nearest one around it that the file has."""
+        found: Place = ()
+        for step in place:
+            if (*found, step) in self.lines:
+                found = (*found, step)
+        return self.lines.get(found, 1)
+
+
+def read_yaml(content: bytes, environment: Mapping[str, str]) -> Document:
+    try:
+        return _Reader(yaml.parse(content, Loader=yaml.CBaseLoader), environment).read()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        start = error.context_mark.line + 1 if error.context_mark else line
+        context = f" ({error.context} that starts in line {start})" if start != line else ""
+        tab = b"\t" in b"".join(content.splitlines()[line - 1 : line])
+        raise YamlError(line, f"{error.problem}{context}{'; indent with spaces, not tabs' * tab}") from None
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        raise YamlError(line, f"{error.reason}; save the file as UTF-8") from None
+
+
+class _Reader:
+    def __init__(self, events: Iterator[yaml.Event], environment: Mapping[str, str]) -> None:
+        self._events, self._environment = events, environment
+        self._document = Document()
+        self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and how many it holds
+        self._count = 0
+
+    def read(self) -> Document:
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent) and (value := self._node(event, ())) is not None:
+                if self._document.value is not None:
+                    raise YamlError(_line(event), "a second document starts here; the file must hold just one")
+                self._document.value = value
+        return self._document
+
+    def _node(self, event: Any, place: Place) -> Any:
+        if len(place) > MAX_DEPTH:
+            raise YamlError(_line(event), f"nested more than {MAX_DEPTH} levels deep")
+        self._document.lines.setdefault(place, _line(event))
+        before = self._count
+        self._count += 1
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise YamlError(_line(event), f"no anchor &{event.anchor} stands before this alias")
+            value, size = self._anchors[event.anchor]
+            self._count += size
+        elif isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._node(item, (*place, number)) for number, item in enumerate(self._children())]
+        else:
+            value = self._mapping(place)
+        if self._count > MAX_VALUES:
+            raise YamlError(_line(event), f"the file holds more than {MAX_VALUES} values")
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            self._anchors[event.anchor] = value, self._count - before
+        return value
+
+    def _children(self) -> Iterator[yaml.Event]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key in self._children():
+            if not isinstance(key, yaml.ScalarEvent):
+                raise YamlError(_line(key), "a key must be text; put quotes around a value that starts with {{")
+            if key.value in own:
+                first = self._document.lines[(*place, key.value)]
+                raise YamlError(_line(key), f"{key.value!r} is given twice; the first is in line {first}")
+            self._document.lines[(*place, key.value)] = _line(key)
+            value = self._node(next(self._events), (*place, key.value))
+            if key.value != "<<":
+                own[key.value] = value
+                continue
+            for other in value if isinstance(value, list) else [value]:
+                if not isinstance(other, dict):
+                    raise YamlError(_line(key), "<< merges mappings only")
+                merged = other | merged
+        return merged | own
+
+    def _scalar(self, event: yaml.ScalarEvent) -> str | None:
+        if "${" in event.value:
+            return _VARIABLE.sub(lambda found: self._substitute(found, event), event.value)
+        if event.style or event.tag:
+            return str(event.value)
+        return None if event.value in _NULLS else Unquoted(event.value)
+
+    def _substitute(self, found: re.Match[str], event: yaml.Event) -> str:
+        if found["escaped"]:
+            return found[0][1:]
+        value = self._environment.get(found["name"])
+        if found["default"] is not None:
+            return value or found["default"]
+        if value is None:
+            raise YamlError(_line(event), f"the environment variable {found['name']} is not set")
+        return value
+
+
+def _line(event: yaml.Event) -> int:
+    return event.start_mark.line + 1 if event.start_mark else 1

@@ -1,0 +1,1 @@
+"""PostgreSQL: named SQL, and the one place that encrypts and decrypts."""

@@ -1,0 +1,40 @@
+"""Open circuits, which all workers share."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from ..domain.circuits import Trip
+from ..domain.deliveries import Lane
+from .database import Session
+from .queries import columns
+
+
+async def trip(db: Session, provider: str, lane: Lane, trips: Iterable[Trip], now: datetime) -> list[str]:
+    """Opens circuits, or makes open ones wait longer. Returns the reasons of those that were closed."""
+    latest = {trip.target: trip for trip in sorted(trips, key=lambda trip: trip.probe_at)}
+    rows = [(trip.target, trip.reason, trip.probe_at) for trip in latest.values()]
+    opened = await db.run(
+        "open_circuits", provider=provider, lane=lane, now=now, **columns("target reason probe_at", rows)
+    )
+    return [row["reason"] for row in opened if row["is_new"]]
+
+
+async def take_probe(db: Session, circuit: int, now: datetime, deadline: datetime) -> bool:
+    return bool(await db.run("take_probe", id=circuit, now=now, deadline=deadline))
+
+
+async def fail_probe(db: Session, circuit: int, probe_at: datetime) -> None:
+    await db.run("fail_probe", id=circuit, probe_at=probe_at)
+
+
+async def close(db: Session, circuit: int) -> bool:
+    """Also frees the work that it held."""
+    return bool(await db.run("close_circuit", id=circuit))
+
+
+async def forget_idle(db: Session, idle_since: datetime, limit: int) -> int:
+    return len(await db.run("forget_idle_circuits", idle_since=idle_since, limit=limit))
+
+
+async def count(db: Session) -> list[tuple[str, str, int]]:
+    return [(provider, lane, open_) for provider, lane, open_ in await db.run("count_circuits")]

@@ -1,0 +1,145 @@
+"""Connections to PostgreSQL."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from ..runtime.logs import describe
+from ..schema.errors import ConfigurationError, Unavailable
+from .migrations import migrate
+from .queries import QUERIES
+from .vault import Hasher, Keyring, Unopenable
+
+Row = asyncpg.Record
+
+_OLDEST_SERVER = 14
+_CONNECT_SECONDS = 5
+_STATEMENT_SECONDS = 60
+_HASH_KEY_ROW = b"secrets hash key"
+
+# Each statement is written for one plan: index lookups, a batch at a time. Left to itself, the planner would
+# plan every call afresh, or keep a full scan that it chose while a table was still empty.
+_PLANNER = {
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",  # only a plain index scan marks the dead entries it passes
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "enable_material": "off",
+    "enable_memoize": "off",
+    "random_page_cost": "0.01",  # the rows in play were written a moment ago
+    "jit": "off",
+}
+
+
+class DatabaseTrouble(Unavailable):
+    """The work may or may not have been committed, and trying again may help."""
+
+
+class Session:
+    """One connection, and the keys to what it reads and writes."""
+
+    __slots__ = ("connection", "hasher", "keyring")
+
+    def __init__(self, connection: Any, keyring: Keyring, hasher: Hasher) -> None:
+        self.connection, self.keyring, self.hasher = connection, keyring, hasher
+
+    async def run(self, query: str, /, **values: Any) -> list[Row]:
+        return await _run(self.connection, query, values)
+
+    async def value(self, query: str, /, **values: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = await _run(self.connection, query, values)
+        return rows[0][0] if rows else None
+
+
+class Store:
+    def __init__(self, pool: "asyncpg.Pool[Row]", keyring: Keyring, hasher: Hasher) -> None:
+        self._pool, self.keyring, self.hasher = pool, keyring, hasher
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, url: str, keys: str, *, size: int = 2, upgrade: bool = False, patience: timedelta | None = None
+    ) -> AsyncIterator[Self]:
+        """`upgrade` runs the migrations. A transaction idle for longer than `patience` loses its locks."""
+        keyring = Keyring(keys)
+        pool = await _connect(url, size, patience)
+        try:
+            async with _translated(), pool.acquire() as connection:
+                if connection.get_server_version().major < _OLDEST_SERVER:
+                    raise Unavailable(f"PostgreSQL {_OLDEST_SERVER} or later is needed")
+                await migrate(connection, apply=upgrade)
+                hasher = await _load_hasher(connection, keyring)
+            yield cls(pool, keyring, hasher)
+        finally:
+            pool.terminate()
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[Session]:
+        """Each statement commits by itself."""
+        async with _translated(), self._pool.acquire(timeout=_STATEMENT_SECONDS) as connection:
+            yield Session(connection, self.keyring, self.hasher)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Session]:
+        async with self.session() as session, session.connection.transaction():
+            yield session
+
+
+async def _run(connection: Any, name: str, values: dict[str, Any]) -> list[Row]:
+    query = QUERIES[name]
+    rows: list[Row] = await connection.fetch(query.text, *[values[name] for name in query.parameters])
+    return rows
+
+
+@asynccontextmanager
+async def _translated() -> AsyncIterator[None]:
+    try:
+        yield
+    except (asyncpg.DataError, asyncpg.ProgramLimitExceededError):
+        raise  # about the values, so it would happen again
+    except (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError) as error:
+        raise DatabaseTrouble(f"PostgreSQL: {describe(error)}") from None
+
+
+async def _keep_settings(_connection: Any) -> None:
+    """The pool's own reset would cost a round trip each time. It rolls back an open transaction regardless."""
+
+
+async def _connect(url: str, size: int, patience: timedelta | None) -> "asyncpg.Pool[Row]":
+    settings = {**_PLANNER, "application_name": "tocsin"}
+    if patience is not None:
+        settings["idle_in_transaction_session_timeout"] = str(patience // timedelta(milliseconds=1))
+    try:
+        return await asyncpg.create_pool(
+            url,
+            min_size=1,
+            max_size=size,
+            timeout=_CONNECT_SECONDS,
+            command_timeout=_STATEMENT_SECONDS,
+            server_settings=settings,
+            reset=_keep_settings,
+            max_cached_statement_lifetime=0,
+        )
+    except ValueError:
+        raise ConfigurationError("TOCSIN_DATABASE_URL is not a postgresql:// URL") from None
+    except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
+        where = urlsplit(url).netloc.rpartition("@")[2] or "its local socket"
+        raise Unavailable(f"cannot use PostgreSQL at {where}: {str(error) or 'no answer'}") from None
+
+
+async def _load_hasher(connection: Any, keyring: Keyring) -> Hasher:
+    stored = await _run(connection, "hash_key", {})
+    if not stored:
+        await _run(connection, "offer_hash_key", {"sealed": keyring.seal(secrets.token_bytes(32), _HASH_KEY_ROW)})
+        stored = await _run(connection, "hash_key", {})
+    try:
+        return Hasher(keyring.open(stored[0]["sealed"], _HASH_KEY_ROW))
+    except Unopenable as error:
+        raise ConfigurationError(f"TOCSIN_KEYS does not open this database: {error}") from None

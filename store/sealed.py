@@ -1,0 +1,47 @@
+"""What each `sealed` column holds, and which row it is bound to."""
+
+from typing import Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ..domain.deliveries import Addressee
+from ..domain.events import Event
+from ..domain.messages import Message
+from ..schema.events import Envelope
+from .vault import Keyring
+
+T = TypeVar("T")
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class EventRecord(Struct, frozen=True):
+    event: Event
+    notes: list[str]
+
+
+class Column(Generic[T]):
+    def __init__(self, table: str, content: type[T]) -> None:
+        self._table = table.encode()
+        self._decode = msgspec.msgpack.Decoder(content).decode
+
+    def seal(self, keyring: Keyring, value: T, tenant: str, row: bytes) -> bytes:
+        return keyring.seal(_encode(value), b"%s %s %s" % (self._table, tenant.encode(), row))
+
+    def open(self, keyring: Keyring, envelope: bytes, tenant: str, row: bytes) -> T:
+        return self._decode(keyring.open(envelope, b"%s %s %s" % (self._table, tenant.encode(), row)))
+
+
+def event_row(kind: str, event_id: str) -> bytes:
+    return f"{kind} {event_id}".encode()
+
+
+def letter_row(stream: str, sequence: int) -> bytes:
+    return f"{stream} {sequence}".encode()
+
+
+EVENT = Column("events", EventRecord)  # by event_row
+MESSAGE = Column("messages", Message)  # by id
+ADDRESSEE = Column("deliveries", Addressee)  # by id
+DEAD_LETTER = Column("dead_letters", Envelope)  # by letter_row

@@ -1,0 +1,112 @@
+"""Reads the ledger for people. Content is opened only when `reveal` says so."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..domain.addresses import endpoint_of
+from ..domain.deliveries import Lane
+from ..domain.templating import plain
+from ..schema.reports import ArrivalReport, AttemptReport, DeadLetterReport, DeliveryReport, Story
+from . import sealed
+from .database import Row, Session
+from .queries import columns
+
+
+@dataclass(frozen=True)
+class Search:
+    tenant: str | None = None
+    kind: str | None = None
+    event_id: str | None = None
+    status: str | None = None
+    channel: str | None = None
+    address: str | None = None
+    reveal: bool = False
+
+
+async def deliveries(db: Session, search: Search, after: DeliveryReport | None, limit: int) -> list[DeliveryReport]:
+    """Newest first, going on from `after`. Needs a transaction."""
+    await db.run("plan_each_search")
+    rows = await db.run(
+        "search_deliveries",
+        **vars(search),
+        endpoint=None if search.address is None else db.hasher.endpoint(endpoint_of(search.address)),
+        before=after and after.received_at,
+        before_id=after and bytes.fromhex(after.id),
+        limit=limit,
+    )
+    messages: dict[bytes, bytes] = {}
+    if search.reveal:
+        asked = list({(row["tenant"], row["received_at"], row["message_id"]) for row in rows})
+        found = await db.run("messages_of", **columns("tenant received_at id", asked))
+        messages = {row["id"]: row["sealed"] for row in found}
+    return [_delivery(db, row, messages, reveal=search.reveal) for row in rows]
+
+
+async def dead_letters(
+    db: Session, search: Search, after: DeadLetterReport | None, limit: int
+) -> list[DeadLetterReport]:
+    """Newest first, going on from `after`. Needs a transaction."""
+    await db.run("plan_each_search")
+    rows = await db.run(
+        "search_dead_letters",
+        **vars(search),
+        before=after and after.stored_at,
+        before_sequence=after and after.sequence,
+        before_stream=after and after.stream,
+        limit=limit,
+    )
+    return [_dead_letter(db, row, reveal=search.reveal) for row in rows]
+
+
+async def stories(db: Session, search: Search) -> list[Story]:
+    """One for each event with this id, holding its arrivals and the reasoning."""
+    found: dict[tuple[str, str], Story] = {}
+    for row in await db.run("arrivals", **vars(search)):
+        tenant, kind, event_id = row["tenant"], row["kind"], row["event_id"]
+        if row["sealed"] is not None:
+            record = sealed.EVENT.open(db.keyring, row["sealed"], tenant, sealed.event_row(kind, event_id))
+            found[tenant, kind] = Story(
+                tenant, kind, event_id, row["outcome"], row["severity"], row["revision"], notes=record.notes
+            )
+        arrival = ArrivalReport(row["outcome"], row["stream"], row["sequence"], row["stored_at"])
+        found[tenant, kind].arrivals.append(arrival)
+    return list(found.values())
+
+
+async def attempts(
+    db: Session, tenant: str, received_at: datetime, ids: Sequence[str]
+) -> dict[str, list[AttemptReport]]:
+    found: dict[str, list[AttemptReport]] = {id: [] for id in ids}
+    rows = await db.run("attempts_of", tenant=tenant, received_at=received_at, ids=[bytes.fromhex(id) for id in ids])
+    for delivery_id, *fields in rows:
+        found[delivery_id.hex()].append(AttemptReport(*fields))
+    return found
+
+
+def _delivery(db: Session, row: Row, messages: dict[bytes, bytes], *, reveal: bool) -> DeliveryReport:
+    addressee = sealed.ADDRESSEE.open(db.keyring, row["sealed"], row["tenant"], row["id"])
+    own = {"id": row["id"].hex(), "person": addressee.person, "page": row["lane"] == Lane.PAGE}
+    report = DeliveryReport(**{name: row[name] for name in _DELIVERY_COLUMNS}, **own)
+    if reveal:
+        report.address, report.subject, report.body = addressee.address, None, None
+        if row["message_id"] in messages:
+            message = sealed.MESSAGE.open(db.keyring, messages[row["message_id"]], row["tenant"], row["message_id"])
+            report.subject, report.body = plain(message.content.subject), plain(message.content.body)
+    return report
+
+
+def _dead_letter(db: Session, row: Row, *, reveal: bool) -> DeadLetterReport:
+    report = DeadLetterReport(*(row[name] for name in _DEAD_LETTER_COLUMNS))
+    if reveal:
+        place = sealed.letter_row(row["stream"], row["sequence"])
+        envelope = sealed.DEAD_LETTER.open(db.keyring, row["sealed"], row["tenant"], place)
+        report.subject, report.body = envelope.subject, envelope.body.decode(errors="backslashreplace")
+    return report
+
+
+_DELIVERY_COLUMNS = (
+    *("tenant", "kind", "event_id", "channel", "status", "reason", "detail", "paused_by", "provider", "rule"),
+    *("template", "attempts", "received_at", "changed_at", "due_at", "expires_at"),
+)
+_DEAD_LETTER_COLUMNS = ("tenant", "kind", "event_id", "reason", "detail", "stream", "sequence", "stored_at")

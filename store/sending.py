@@ -1,0 +1,137 @@
+"""Claims on deliveries, and their outcomes."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from ..domain.circuits import Circuit
+from ..domain.claims import Claim, Standing
+from ..domain.deliveries import Addressee, Status, Transition
+from ..domain.limits import Usage
+from ..domain.messages import Message
+from ..domain.outcomes import Outcome
+from ..domain.retry import History
+from . import sealed
+from .database import Session
+from .queries import columns
+from .vault import Keyring
+
+_REF = "tenant received_at id"
+_CHANGE = f"{_REF} holder claimed_at status reason detail due_at result attempt_detail counted finished_at"
+
+
+class Ref(NamedTuple):
+    """All that it takes to find a delivery."""
+
+    tenant: str
+    received_at: datetime
+    id: bytes
+
+
+class Claimed(Struct, frozen=True):
+    """A delivery that is ours to send. Its content stays sealed until the provider is called."""
+
+    id: bytes
+    endpoint: bytes
+    sealed_addressee: bytes
+    message_id: bytes
+    sealed_message: bytes
+
+    def open(self, keyring: Keyring, tenant: str) -> tuple[Addressee, Message]:
+        return (
+            sealed.ADDRESSEE.open(keyring, self.sealed_addressee, tenant, self.id),
+            sealed.MESSAGE.open(keyring, self.sealed_message, tenant, self.message_id),
+        )
+
+
+class Attempt(Struct, frozen=True):
+    outcome: Outcome
+    counted: bool
+    finished_at: datetime
+
+
+class Change(Struct, frozen=True):
+    ref: Ref
+    transition: Transition
+    claim: Claim | None = None  # that it ends
+    attempt: Attempt | None = None
+
+
+async def claim(
+    db: Session, provider: str, claim: Claim, refs: Sequence[Ref], probes: Sequence[bool]
+) -> dict[bytes, Claimed]:
+    """Takes those that may be sent now. A probe may pass an open circuit."""
+    rows = await db.run(
+        "claim", provider=provider, worker=claim.worker, now=claim.at, probe=probes, **columns(_REF, refs)
+    )
+    return {row[0]: Claimed(*row) for row in rows}
+
+
+async def standings(db: Session, provider: str, refs: Sequence[Ref]) -> dict[bytes, Standing]:
+    """Of those that are still this provider's to send."""
+    return {
+        row["id"]: Standing(
+            Status(row["status"]),
+            row["due_at"],
+            row["expires_at"],
+            None if row["worker"] is None else Claim(row["worker"], row["changed_at"]),
+            row["lease_until"],
+            None if row["circuit"] is None else Circuit(row["circuit"], row["probes"], row["probe_at"]),
+            row["out_of_turn"],
+        )
+        for row in await db.run("standings", provider=provider, **columns(_REF, refs))
+    }
+
+
+async def histories(db: Session, refs: Sequence[Ref]) -> dict[bytes, History]:
+    return {id: History(counted, unknown) for id, counted, unknown in await db.run("histories", **columns(_REF, refs))}
+
+
+async def record(db: Session, provider: str, worker: int, changes: Sequence[Change], now: datetime) -> set[bytes]:
+    """Returns the ids of the deliveries that did not move, because something newer had happened to them."""
+    rows = []
+    for change in changes:
+        next_, claim, attempt = change.transition, change.claim, change.attempt
+        rows.append(
+            (
+                *change.ref,
+                *((claim.worker, claim.at) if claim else (None, None)),
+                *(next_.status, next_.reason, next_.detail, next_.due_at),
+                *(
+                    (attempt.outcome.result, attempt.outcome.detail, attempt.counted, attempt.finished_at)
+                    if attempt
+                    else (None, None, None, None)
+                ),
+            )
+        )
+    return set(await db.value("record", provider=provider, worker=worker, now=now, **columns(_CHANGE, rows)))
+
+
+async def renew_lease(db: Session, worker: int, until: datetime) -> None:
+    await db.run("renew_lease", worker=worker, until=until)
+
+
+async def end_lease(db: Session, worker: int) -> None:
+    await db.run("end_lease", worker=worker)
+
+
+async def forget_dead_workers(db: Session, now: datetime, limit: int) -> int:
+    return len(await db.run("forget_dead_workers", now=now, limit=limit))
+
+
+async def lock_usage(db: Session, provider: str, now: datetime) -> Usage:
+    """A provider's usage, without what dead workers held. Needs a transaction."""
+    stored = await db.value("lock_usage", provider=provider)
+    if stored is None:
+        return Usage(now)
+    usage = msgspec.msgpack.decode(stored, type=Usage)
+    alive = {row["id"] for row in await db.run("live_workers", now=now)}
+    usage.demands = [demand for demand in usage.demands if demand.worker in alive]
+    return usage
+
+
+async def save_usage(db: Session, provider: str, usage: Usage) -> None:
+    await db.run("save_usage", provider=provider, usage=msgspec.msgpack.encode(usage))

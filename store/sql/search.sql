@@ -1,0 +1,58 @@
+-- name: plan_each_search
+-- A search has optional filters, and which index serves it depends on which are given.
+SET LOCAL plan_cache_mode = force_custom_plan;
+
+-- name: search_deliveries
+SELECT d.id, d.tenant, d.kind, d.event_id, d.channel, d.lane, d.provider, d.rule, d.template, d.status::text,
+    d.reason, d.detail, d.received_at, d.changed_at, d.due_at, d.expires_at, d.message_id, d.sealed,
+    (SELECT count(DISTINCT started_at) FROM attempts a
+     WHERE (a.received_at, a.delivery_id) = (d.received_at, d.id)) AS attempts,
+    CASE WHEN d.status IN ('queued', 'retrying') THEN (
+        SELECT reason FROM circuits c
+        WHERE c.target IN (d.destination, d.endpoint) AND (c.provider, c.lane) = (d.provider, d.lane) LIMIT 1
+    ) END AS paused_by
+FROM deliveries d
+WHERE d.tenant <> '' AND (:tenant::text IS NULL OR d.tenant = :tenant)
+    AND (:kind::text IS NULL OR d.kind = :kind)
+    AND (:status::text IS NULL OR d.status::text = :status)
+    AND (:channel::text IS NULL OR d.channel = :channel)
+    AND (:endpoint::bytea IS NULL OR d.endpoint = :endpoint)
+    AND (:event_id::text IS NULL OR d.event_id = :event_id AND d.received_at = ANY(ARRAY(
+        SELECT received_at FROM event_identities WHERE event_id = :event_id
+    )))
+    AND (:before::timestamptz IS NULL OR d.received_at <= :before AND (d.received_at, d.id) < (:before, :before_id))
+ORDER BY d.received_at DESC, d.id DESC
+LIMIT :limit;
+
+-- name: search_dead_letters
+SELECT * FROM dead_letters
+WHERE (:tenant::text IS NULL OR tenant = :tenant)
+    AND (:kind::text IS NULL OR kind = :kind)
+    AND (:event_id::text IS NULL OR event_id = :event_id)
+    AND (:before::timestamptz IS NULL
+        OR stored_at <= :before AND (stored_at, sequence, stream) < (:before, :before_sequence, :before_stream))
+ORDER BY stored_at DESC, sequence DESC, stream DESC
+LIMIT :limit;
+
+-- name: arrivals
+SELECT e.* FROM event_identities known
+CROSS JOIN LATERAL (
+    SELECT * FROM events
+    WHERE (received_at, event_id, tenant, kind) = (known.received_at, known.event_id, known.tenant, known.kind)
+    ORDER BY sealed IS NULL, stored_at LIMIT 1000
+) e
+WHERE known.event_id = :event_id
+    AND (:tenant::text IS NULL OR known.tenant = :tenant) AND (:kind::text IS NULL OR known.kind = :kind)
+ORDER BY e.received_at, e.sealed IS NULL, e.stored_at;
+
+-- name: attempts_of
+SELECT delivery_id, provider, result, detail, started_at, finished_at FROM attempts
+WHERE tenant = :tenant AND received_at = :received_at AND delivery_id = ANY(:ids::bytea[])
+ORDER BY started_at, finished_at;
+
+-- name: messages_of
+SELECT m.id, m.sealed
+FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
+CROSS JOIN LATERAL (
+    SELECT * FROM messages WHERE (received_at, id, tenant) = (asked.received_at, asked.id, asked.tenant) LIMIT 1
+) m;

@@ -1,0 +1,110 @@
+-- A plan is kept for the life of its connection, so it must be right even if it was made for a small table.
+-- Here and in the other files, LATERAL and the LIMIT on an update's batch make the planner look each row up by
+-- its primary key. The batch is sorted too, so that workers lock rows in one order.
+
+-- name: claim
+WITH claimed AS (
+    UPDATE deliveries d SET status = 'sending', worker = :worker, changed_at = :now
+    FROM (
+        SELECT * FROM unnest(:received_at::timestamptz[], :id::bytea[], :tenant::text[], :probe::boolean[])
+        ORDER BY 1, 2 LIMIT :count
+    ) asked (received_at, id, tenant, probe)
+    WHERE (d.received_at, d.id, d.tenant) = (asked.received_at, asked.id, asked.tenant)
+        AND d.provider = :provider AND d.status IN ('queued', 'retrying')
+        AND d.due_at <= :now AND (d.expires_at IS NULL OR d.expires_at > :now)
+        AND (asked.probe OR NOT EXISTS (SELECT FROM circuits) OR NOT EXISTS (
+            SELECT FROM circuits c
+            WHERE c.target IN (d.destination, d.endpoint) AND (c.provider, c.lane) = (d.provider, d.lane)
+        ))
+        AND NOT (d.ordered AND out_of_turn(d.id))
+    RETURNING d.received_at, d.id, d.endpoint, d.sealed, d.message_id
+)
+SELECT id, endpoint, sealed, message_id,
+    (SELECT sealed FROM messages m WHERE (m.received_at, m.id) = (claimed.received_at, claimed.message_id))
+FROM claimed;
+
+-- name: standings
+SELECT d.id, d.status::text, d.due_at, d.expires_at, d.worker, d.changed_at,
+    (SELECT lease_until FROM workers WHERE id = d.worker) AS lease_until,
+    circuit.id AS circuit, circuit.probes, circuit.probe_at,
+    d.ordered AND out_of_turn(d.id) AS out_of_turn
+FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
+CROSS JOIN LATERAL (
+    SELECT * FROM deliveries WHERE (received_at, id, tenant) = (asked.received_at, asked.id, asked.tenant) LIMIT 1
+) d
+LEFT JOIN LATERAL (
+    SELECT id, probes, probe_at FROM circuits c
+    WHERE c.target IN (d.destination, d.endpoint) AND (c.provider, c.lane) = (d.provider, d.lane)
+    ORDER BY probe_at - d.due_at DESC LIMIT 1
+) circuit ON true
+WHERE d.provider = :provider AND d.status IN ('queued', 'retrying', 'sending');
+
+-- name: histories
+SELECT asked.id, history.*
+FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
+CROSS JOIN LATERAL (
+    SELECT count(*) FILTER (WHERE counted), count(*) FILTER (WHERE result = 'unknown_after_write')
+    FROM attempts WHERE (received_at, delivery_id, tenant) = (asked.received_at, asked.id, asked.tenant)
+) history;
+
+-- name: record
+-- Only the claim that a change names can end that claim. But an acceptance is a fact, however late: it settles
+-- a delivery that is still open or unknown. Running this twice changes nothing more.
+WITH changes AS (
+    SELECT * FROM unnest(
+        :tenant::text[], :received_at::timestamptz[], :id::bytea[], :holder::bigint[], :claimed_at::timestamptz[],
+        :status::text[]::delivery_status[], :reason::text[], :detail::text[], :due_at::timestamptz[],
+        :result::text[], :attempt_detail::text[], :counted::boolean[], :finished_at::timestamptz[]
+    ) AS change (
+        tenant, received_at, id, holder, claimed_at, status, reason, detail, due_at,
+        result, attempt_detail, counted, finished_at
+    )
+),
+moved AS (
+    UPDATE deliveries d
+    SET status = c.status, reason = c.reason, detail = c.detail, due_at = coalesce(c.due_at, d.due_at),
+        worker = NULL, changed_at = :now
+    FROM (SELECT * FROM changes ORDER BY received_at, id LIMIT :count) c
+    WHERE (d.received_at, d.id, d.tenant) = (c.received_at, c.id, c.tenant) AND CASE
+        WHEN c.status = 'sent' THEN d.status IN ('sending', 'queued', 'retrying', 'unknown')
+        WHEN c.holder IS NULL THEN d.status IN ('queued', 'retrying')
+        ELSE (d.worker, d.changed_at) = (c.holder, c.claimed_at)
+    END
+    RETURNING d.id, d.status, d.ordered
+),
+appended AS (
+    -- An attempt of our own happened, whatever became of its claim. Another's is only presumed.
+    INSERT INTO attempts (received_at, delivery_id, tenant, provider, started_at, finished_at, result, detail, counted)
+    SELECT received_at, id, tenant, :provider, claimed_at, finished_at, result, attempt_detail, counted
+    FROM changes
+    WHERE result IS NOT NULL AND (holder = :worker OR id IN (SELECT id FROM moved))
+    ON CONFLICT DO NOTHING
+),
+turns_ended AS (
+    DELETE FROM turns
+    WHERE delivery_id = ANY(ARRAY(SELECT id FROM moved WHERE ordered AND status NOT IN ('queued', 'retrying')))
+)
+SELECT ARRAY(SELECT id FROM changes EXCEPT SELECT id FROM moved) AS unmoved;
+
+-- name: renew_lease
+INSERT INTO workers VALUES (:worker, :until) ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until;
+
+-- name: end_lease
+DELETE FROM workers WHERE id = :worker;
+
+-- name: forget_dead_workers
+DELETE FROM workers WHERE id = ANY(ARRAY(
+    SELECT id FROM workers WHERE lease_until < :now LIMIT :limit FOR UPDATE SKIP LOCKED
+))
+RETURNING id;
+
+-- name: lock_usage
+INSERT INTO provider_usage AS known VALUES (:provider, NULL)
+ON CONFLICT (provider) DO UPDATE SET usage = known.usage
+RETURNING usage;
+
+-- name: live_workers
+SELECT id FROM workers WHERE lease_until > :now;
+
+-- name: save_usage
+UPDATE provider_usage SET usage = :usage WHERE provider = :provider;

@@ -1,0 +1,44 @@
+-- name: lock_schema
+-- Held while tables, partitions or the catalogue change, so workers can start together.
+SELECT pg_advisory_xact_lock(hashtext('tocsin schema'));
+
+-- name: create_migrations_table
+CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY, checksum text NOT NULL);
+
+-- name: has_migrations_table
+SELECT to_regclass('migrations') IS NOT NULL;
+
+-- name: applied_migrations
+SELECT name, checksum FROM migrations ORDER BY name;
+
+-- name: record_migration
+INSERT INTO migrations VALUES (:name, :checksum);
+
+-- name: partitions
+SELECT inhrelid::regclass::text AS name FROM pg_inherits;
+
+-- name: hash_key
+SELECT sealed FROM secrets WHERE name = 'hash key';
+
+-- name: offer_hash_key
+INSERT INTO secrets VALUES ('hash key', :sealed) ON CONFLICT DO NOTHING;
+
+-- name: latest_revision
+SELECT revision, fingerprint FROM catalogue_revisions ORDER BY revision DESC LIMIT 1;
+
+-- name: revision_content
+SELECT sealed FROM catalogue_revisions WHERE revision = :revision;
+
+-- name: add_revision
+INSERT INTO catalogue_revisions VALUES (:revision, :now, :fingerprint, :sealed);
+
+-- name: source_start
+INSERT INTO source_starts AS known VALUES (:source, :stream, :now)
+ON CONFLICT (source, stream) DO UPDATE SET started_at = known.started_at
+RETURNING started_at;
+
+-- name: take_job_turn
+-- Returns a row to one caller in each period. A clock that was set back must not stop the job.
+INSERT INTO job_turns AS last VALUES (:job, :now)
+ON CONFLICT (job) DO UPDATE SET taken_at = :now WHERE last.taken_at <= :due_since OR last.taken_at > :far_ahead
+RETURNING job;
