@@ -23,7 +23,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	MYPYPATH=.venv/src $(BIN)/mypy -p tocsin
-	PYTHONPATH=.venv/src $(BIN)/lint-imports
+	PYTHONPATH=.venv/src $(BIN)/lint-imports --no-logo
 
 test: lint
 	$(BIN)/pytest --numprocesses 2

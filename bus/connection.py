@@ -56,7 +56,8 @@ async def connect(url: str, on_error: Callable[[Exception], None] = lambda _: No
 
     async def note_error(error: Exception) -> None:
         errors[:] = [error]
-        on_error(error)
+        if connection.options["max_reconnect_attempts"] < 0:  # until then, it is raised instead
+            on_error(error)
 
     async def note_closed() -> None:
         connection.lost.set()

@@ -87,7 +87,10 @@ class Router:
             raise
         except Exception as error:
             if len(arrivals) == 1:
-                await self._commit([Arrival(arrivals[0].envelope, Unreadable(_internal(error), None, None, None))])
+                [(envelope, event)] = arrivals
+                await self._commit(
+                    [Arrival(envelope, Unreadable(_internal(error), event.tenant, event.kind, event.id))]
+                )
             else:
                 await self._route(arrivals[: len(arrivals) // 2])
                 await self._route(arrivals[len(arrivals) // 2 :])

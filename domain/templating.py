@@ -20,9 +20,15 @@ MAX_RENDERED_LENGTH = 1024 * 1024
 _FUEL = 1_000_000  # engine instructions for one rendering
 
 _HOLE = "\0"  # marks where a value goes; no template may contain it
-_TAG = re.compile(r"\{#.*?#\}|\{%[-+]?\s*raw\b.*?\bendraw\s*[-+]?%\}|(\{\{.*?\}\}|\{%.*?%\})", re.S)
-_SUBSCRIPT = re.compile(r"""\[\s*["']([\w-]+)["']\s*\]|\.get\(\s*["']([\w-]+)["']""")
 STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_TAG = re.compile(
+    r"\{#.*?#\}|\{%[-+]?\s*raw\b.*?\bendraw\s*[-+]?%\}"  # comments and raw blocks are not code
+    rf"|(\{{\{{(?>{STRING}|.)*?\}}\}}|\{{%(?>{STRING}|.)*?%\}})",
+    re.S,
+)
+_PRINT = re.compile(r"(\{\{[-+]?)(.*?)([-+]?\}\})", re.S)
+_PATH = re.compile(rf"\s*(?!loop\.)[A-Za-z_]\w*(\.\w+|\[(\w+|{STRING})\])*\s*")
+_SUBSCRIPT = re.compile(r"""\[\s*["']([\w-]+)["']\s*\]|\.get\(\s*["']([\w-]+)["']""")
 _CAPTURE = re.compile(r"\bend(set|macro|filter|call|block)\b|\brecursive\b")
 
 
@@ -65,20 +71,34 @@ class Variables:
 class _Rendering:
     """Collects the values of the rendering under way."""
 
-    __slots__ = ("inserted", "spellings")
+    __slots__ = ("computed", "inserted", "spellings")
 
     def __init__(self, variables: Variables) -> None:
         self.spellings = variables.spellings
         self.inserted: list[str] = []
+        self.computed = False  # the value about to be printed is an expression's, not simply the event's
 
 
 _rendering: ContextVar[_Rendering] = ContextVar("rendering")
 
 
 def _spell(value: Any) -> str:
-    if type(value) is float:
-        return _rendering.get().spellings.get(value) or repr(value)
-    return values.spell(value)
+    rendering = _rendering.get()
+    if rendering.computed:
+        rendering.computed = False
+        return "" if value is None else values.spell(value)  # `{{ x if y }}` gives None when y is false
+    return value if type(value) is str else values.as_written(value, rendering.spellings)
+
+
+def _note_computed() -> None:
+    _rendering.get().computed = True
+
+
+def _mark_computed(tag: re.Match[str]) -> str:
+    printed = _PRINT.fullmatch(tag[0])
+    if printed is None or _PATH.fullmatch(printed[2]) or "{" in re.sub(STRING, "", printed[2]):
+        return tag[0]
+    return f"{printed[1]} [({printed[2]}), _computed()][0] {printed[3]}"
 
 
 def _set_aside(value: Any) -> str:
@@ -87,23 +107,18 @@ def _set_aside(value: Any) -> str:
 
 
 def _to_json(value: Any, indent: int = 0) -> str:
-    json = _spell(value) if type(value) is float else values.encode(value).decode()
+    json = (
+        values.encode(value).decode()
+        if isinstance(value, str)
+        else values.as_written(value, _rendering.get().spellings)
+    )
     return msgspec.json.format(json, indent=indent) if indent else json
-
-
-def _with_else(tag: re.Match[str]) -> str:
-    """`{{ x if y }}` prints nothing when y is false, but that nothing would reach `_spell` as a null."""
-    outermost = re.sub(r"\([^()]*\)", "", re.sub(STRING, "", tag[0]))
-    if tag[0].startswith("{{") and re.findall(r"(?<![\w.])(if|else)\b", outermost)[-1:] == ["if"]:
-        return re.sub(r"[-+]?\}\}$", r" else '' \g<0>", tag[0])
-    return tag[0]
 
 
 class Program:
     """One compiled template. Raises Refusal for bad syntax."""
 
     def __init__(self, source: str, *, html: bool = False) -> None:
-        self._source = source = _TAG.sub(_with_else, source)
         code = "\n".join(tag for tag in _TAG.findall(source) if tag)
         self._code = re.sub(STRING, "''", _SUBSCRIPT.sub(r".\1\2", code))
         # The engine escapes HTML itself. And a template that captures its own output, to filter or reuse it,
@@ -116,11 +131,14 @@ class Program:
             auto_escape_callback=(lambda _: "html") if html else None,
             finalizer=_set_aside if self._sets_values_aside else _spell,
             filters={"tojson": _to_json},
+            globals={"_computed": _note_computed},
         )
         if _HOLE in source:
             raise Refusal(Reason.TEMPLATE_ERROR, "a template cannot contain a NUL character")
         try:
-            self.engine.add_template("main", source)
+            self.engine.add_template("main", source)  # first as it is, for errors in the author's own terms
+            self._source = _TAG.sub(_mark_computed, source)
+            self.engine.add_template("main", self._source)
         except minijinja.TemplateError as error:
             raise Refusal(Reason.TEMPLATE_ERROR, f"bad syntax in line {error.line}: {error.detail}") from None
 
@@ -164,8 +182,9 @@ class Program:
         assigned = re.findall(r"\b(?:set|macro)\s+(\w+)", self._code)
         allowed = {*known, *assigned, *self.engine.globals, "loop", "caller"}
         for name in sorted(self.engine.undeclared_variables_in_template("main") - allowed):
-            hint = did_you_mean(name, known) or f"; the event's own fields are under data, as in data.{name}"
-            return f"unknown variable {name!r}{hint}"
+            return f"unknown variable {name!r}: an event's own fields are under data, as in data.{name}" + did_you_mean(
+                name, known
+            )
         return None
 
     def _explain(self, error: minijinja.TemplateError, variables: Variables) -> Refusal:

@@ -58,6 +58,11 @@ def spell(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def as_written(value: Any, spellings: Spellings) -> str:
+    """Like `spell`, for a value that has been through the engine, where 97.0 becomes 97."""
+    return (type(value) in (int, float) and spellings.get(value)) or spell(value)
+
+
 def view(value: Any, spellings: Spellings) -> Any:
     """Templates may call any method of what they are given, so containers are wrapped."""
     kind = type(value)
@@ -65,12 +70,12 @@ def view(value: Any, spellings: Spellings) -> Any:
         return _ObjectView(value, spellings)
     if kind is list:
         return _ArrayView(value, spellings)
-    if kind is Number:
-        spellings[value] = value.text
-    elif kind is float:
-        spellings.pop(value, None)
+    if kind is float or kind is Number:
+        spellings[value] = value.text if kind is Number else repr(value)
     elif kind is int and value.bit_length() > 127:
         return view(_read_float(str(value)), spellings)
+    elif kind is int:
+        spellings.pop(value, None)
     return value
 
 

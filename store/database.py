@@ -1,6 +1,7 @@
 """Connections to PostgreSQL."""
 
 import secrets
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -20,6 +21,7 @@ Row = asyncpg.Record
 _OLDEST_SERVER = 14
 _CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 60
+_REPLAN_SECONDS = 0.2  # so slow a statement may have a plan that its table has outgrown
 _HASH_KEY_ROW = b"secrets hash key"
 
 # Each statement is written for one plan: index lookups, a batch at a time. Left to itself, the planner would
@@ -94,7 +96,10 @@ class Store:
 
 async def _run(connection: Any, name: str, values: dict[str, Any]) -> list[Row]:
     query = QUERIES[name]
+    started = time.monotonic()
     rows: list[Row] = await connection.fetch(query.text, *[values[name] for name in query.parameters])
+    if time.monotonic() - started > _REPLAN_SECONDS:
+        await connection.execute("DISCARD PLANS")
     return rows
 
 

@@ -27,6 +27,6 @@ QUERIES = {
 
 
 def columns(names: str, rows: Sequence[tuple[Any, ...]]) -> dict[str, Any]:
-    """Turns rows into one array for each column, and their `count`, for a statement that unnests them."""
+    """Turns rows into one array for each column, for a statement that unnests them."""
     arrays = zip(*rows, strict=True) if rows else [()] * len(names.split())
-    return dict(zip(names.split(), arrays, strict=True), count=len(rows))
+    return dict(zip(names.split(), arrays, strict=True))

@@ -101,7 +101,7 @@ class Entries:
                 "due_at expires_at endpoint destination message_id ordered sealed"
             )
             messages = columns("message message_tenant message_sealed", self._messages)
-            await db.run("add_deliveries", now=now, **messages | columns(names, self._deliveries))
+            await db.run("add_deliveries", now=now, **columns(names, self._deliveries), **messages)
         for query, names, rows in (
             ("add_turns", "delivery_id tenant line resolved happened_at sequence", self._turns),
             ("add_timers", "due_at tenant deliveries", self._timers),

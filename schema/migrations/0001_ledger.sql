@@ -155,7 +155,7 @@ CREATE TABLE turns (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX ON turns (line, resolved, happened_at, sequence);
 
-CREATE FUNCTION out_of_turn(delivery bytea) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION out_of_turn(delivery bytea) RETURNS boolean LANGUAGE plpgsql STABLE COST 1 AS $$
 BEGIN
     RETURN EXISTS (
         SELECT FROM turns mine

@@ -1,13 +1,12 @@
--- A plan is kept for the life of its connection, so it must be right even if it was made for a small table.
--- Here and in the other files, LATERAL and the LIMIT on an update's batch make the planner look each row up by
--- its primary key. The batch is sorted too, so that workers lock rows in one order.
+-- Here and in the other files, LATERAL with a LIMIT makes the planner look each row of a batch up by its key,
+-- and an update's batch is sorted so that workers lock rows in one order.
 
 -- name: claim
 WITH claimed AS (
     UPDATE deliveries d SET status = 'sending', worker = :worker, changed_at = :now
     FROM (
         SELECT * FROM unnest(:received_at::timestamptz[], :id::bytea[], :tenant::text[], :probe::boolean[])
-        ORDER BY 1, 2 LIMIT :count
+        ORDER BY 1, 2
     ) asked (received_at, id, tenant, probe)
     WHERE (d.received_at, d.id, d.tenant) = (asked.received_at, asked.id, asked.tenant)
         AND d.provider = :provider AND d.status IN ('queued', 'retrying')
@@ -64,7 +63,7 @@ moved AS (
     UPDATE deliveries d
     SET status = c.status, reason = c.reason, detail = c.detail, due_at = coalesce(c.due_at, d.due_at),
         worker = NULL, changed_at = :now
-    FROM (SELECT * FROM changes ORDER BY received_at, id LIMIT :count) c
+    FROM (SELECT * FROM changes ORDER BY received_at, id) c
     WHERE (d.received_at, d.id, d.tenant) = (c.received_at, c.id, c.tenant) AND CASE
         WHEN c.status = 'sent' THEN d.status IN ('sending', 'queued', 'retrying', 'unknown')
         WHEN c.holder IS NULL THEN d.status IN ('queued', 'retrying')

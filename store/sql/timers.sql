@@ -28,7 +28,7 @@ WITH released AS (
         SELECT * FROM unnest(
             :received_at::timestamptz[], :id::bytea[], :provider::text[], :status::text[]::delivery_status[],
             :reason::text[], :detail::text[]
-        ) ORDER BY 1, 2 LIMIT :count
+        ) ORDER BY 1, 2
     ) next (received_at, id, provider, status, reason, detail)
     WHERE (d.received_at, d.id) = (next.received_at, next.id)
     RETURNING d.id, d.status, d.ordered
