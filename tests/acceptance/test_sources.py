@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+SOURCE = {
+    "stream": "ORDERS",
+    "subjects": "orders.*.failed",
+    "tenant": "{{ tokens[1] }}",
+    "kind": "hook.order-{{ tokens[2] }}",
+    "id": "{{ data.number }}",
+    "severity": "{{ data.level | default('info') }}",
+}
+
+
+async def order(stack, subject="orders.acme.failed", **body):
+    await stack.jetstream.publish(subject, json.dumps(body).encode())
+
+
+@pytest.mark.parametrize(("start", "expected"), [(None, ["2", "4"]), ("all", ["1", "2", "4"])])
+async def test_an_existing_stream_is_read_as_it_is(stack, config, hooks, start, expected):
+    await stack.jetstream.add_stream(name="ORDERS", subjects=["orders.>"])
+    await order(stack, number=1)
+    await stack.start(config | {"sources": {"orders": SOURCE | {"start": start}}})
+    await order(stack, number=2, level="ERROR")
+    await order(stack, "orders.acme.placed", number=3)
+    await order(stack, level="info")
+    await order(stack, number=4)
+
+    await hooks.hooks.reaches(len(expected))
+    assert sorted(d.event_id for d in await stack.settled()) == expected
+    [second] = [hook.json for hook in hooks.hooks if hook.event_id == "2"]
+    assert (second["kind"], second["severity"], second["data"]) == (
+        "hook.order-failed",
+        "error",
+        {"number": 2, "level": "ERROR"},
+    )
+    assert [letter.detail for letter in await stack.dead_letters(1)] == ["id: data.number is missing"]
+    assert (await stack.jetstream.stream_info("ORDERS")).state.messages == 5
+
+
+async def test_a_lost_consumer_neither_skips_nor_repeats(stack, config, hooks):
+    await stack.jetstream.add_stream(name="ORDERS", subjects=["orders.>"])
+    await order(stack, number=1)
+    service = await stack.start(config | {"sources": {"orders": SOURCE}})
+    await order(stack, number=2)
+    await hooks.hooks.reaches(1)
+    await service.stop()
+    await stack.jetstream.delete_consumer("ORDERS", "tocsin_orders")
+    await order(stack, number=3)
+    await stack.start()
+    assert [hook.event_id for hook in await hooks.hooks.reaches(2)] == ["2", "3"]
+    assert len(await stack.settled()) == 2
+
+
+async def test_a_stream_that_is_missing_or_would_be_emptied_stops_the_start(stack, config):
+    stack.configure(config | {"sources": {"orders": SOURCE}})
+    missing = await stack.cli("run", "--listen", "127.0.0.1:0")
+    assert (missing.status, missing.err) == (1, "NATS: cannot read the source stream ORDERS: stream not found\n")
+    await stack.jetstream.add_stream(name="ORDERS", subjects=["orders.>"], retention="workqueue")
+    queue = await stack.cli("run", "--listen", "127.0.0.1:0")
+    assert (queue.status, "is a work queue" in queue.err) == (2, True)

@@ -1,0 +1,73 @@
+import asyncio
+import json
+import signal
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.harness.waiting import eventually
+from tocsin import Publisher, PublishError
+from tocsin.bus.streams import EVENTS
+
+
+async def stored(streams):
+    return (await streams.connection.jsm().stream_info(EVENTS)).state.messages
+
+
+async def test_a_receipt_means_that_jetstream_has_the_event(nats_server, streams):
+    async with Publisher(nats_server.url) as tocsin:
+        receipt = await tocsin.publish("acme", "disk.full", id=7, time=datetime(2027, 1, 1, tzinfo=UTC), data={"é": 1})
+    message = await streams.connection.jsm().get_msg(EVENTS, receipt.sequence)
+    assert (receipt.id, message.subject) == ("7", "tocsin.events.acme.disk.full")
+    assert json.loads(message.data) == {"id": 7, "time": "2027-01-01T00:00:00Z", "data": {"é": 1}}
+
+
+async def test_jetstream_drops_only_the_very_same_event(nats_server, streams):
+    async with Publisher(nats_server.url) as tocsin:
+        receipts = [
+            await tocsin.publish(tenant, "k", **fields)
+            for tenant, fields in [
+                *[("acme", {"id": "a"})] * 2,
+                ("globex", {"id": "a"}),
+                ("acme", {"id": "a", "data": 1}),
+                *[("acme", {})] * 2,
+            ]
+        ]
+    assert [receipt.duplicate for receipt in receipts] == [False, True, False, False, False, False]
+
+
+async def test_an_answer_that_does_not_come_is_retried_under_the_same_id(nats_server, streams):
+    async with Publisher(nats_server.url, timeout=30) as tocsin:
+        nats_server.process.send_signal(signal.SIGSTOP)
+        try:
+            publishing = asyncio.create_task(tocsin.publish("acme", "k", data=1))
+            await eventually(lambda: tocsin._connection.stats["out_msgs"] > 1, "a second try")
+        finally:
+            nats_server.process.send_signal(signal.SIGCONT)
+        assert (await publishing).duplicate
+    assert await stored(streams) == 1
+
+
+async def test_a_bad_event_is_refused_at_once_and_the_others_go(nats_server, streams):
+    events = [{"id": 1}, {"severity": "huge"}, {"host": "a"}, {"data": object()}, {"send_at": datetime(2027, 1, 1)}, {}]  # noqa: DTZ001
+    async with Publisher(nats_server.url) as tocsin:
+        _, *errors, _ = await tocsin.publish_many("acme", "k", events)
+        with pytest.raises(PublishError, match="tenant: must be"):
+            await tocsin.publish("acme.other", "k")
+    assert [str(error).split(":")[0] for error in errors] == [
+        "severity",
+        "host",
+        "cannot be written as JSON",
+        "send_at",
+    ]
+    assert await stored(streams) == 2
+
+
+async def test_failures_name_their_cause_and_not_the_password(nats_server):
+    async with Publisher(nats_server.url, timeout=0.2) as tocsin:
+        with pytest.raises(PublishError, match="has `tocsin run` been started") as caught:
+            await tocsin.publish("acme", "k", id="a")
+    assert caught.value.event_id == "a"
+    with pytest.raises(PublishError, match=r"(?i)authorization") as caught:
+        await Publisher(nats_server.url.replace(nats_server.password, "hunter2")).__aenter__()
+    assert "hunter2" not in str(caught.value)

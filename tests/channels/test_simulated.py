@@ -1,0 +1,12 @@
+import pytest
+
+from tests.harness.samples import request
+from tocsin.channels.simulated import Simulated, SimulatedSettings
+
+
+@pytest.mark.parametrize(
+    ("address", "result"),
+    [("ada@example.com", "accepted"), (" ", "invalid_recipient"), ("Fail@example.com", "invalid_recipient")],
+)
+async def test_it_fails_a_blank_recipient_or_one_that_starts_with_fail(address, result):
+    assert (await Simulated(SimulatedSettings(type="simulated"), None).attempt(request(address))).result == result

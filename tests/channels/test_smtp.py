@@ -1,0 +1,125 @@
+import asyncio
+import email
+import email.policy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.harness.mail import DROP, MailReceiver
+from tests.harness.samples import NOW, checked, request
+from tocsin.channels.email.mime import build_email, mailbox
+from tocsin.channels.email.smtp import Smtp
+from tocsin.domain.messages import Content
+from tocsin.runtime.egress import EgressPolicy
+
+ADA = "ada@example.com"
+
+
+@pytest.fixture
+async def smtp(authority):
+    providers = []
+
+    def build(receiver, trust=True, **settings):
+        egress = {"ca_file": str(authority.file)} if trust else {}
+        config, _ = checked({"providers": {"p": receiver.settings(**settings)}, "egress": egress})
+        providers.append(Smtp(config.providers["p"], EgressPolicy(config.egress)))
+        return providers[-1]
+
+    yield build
+    for provider in providers:
+        await provider.close()
+
+
+async def test_text_and_html_in_any_language(smtp, mail):
+    subject, text, html = "Диск заповнено: 日本語 🔥 " * 8 + "end", "Grüße\n.\n" + "x" * 2000, "<p>سلام</p>"
+    attempt = request("Åda Lovelace <ada@bücher.example>", subject, text, html)
+    assert (await smtp(mail, sender="Тосин <alerts@example.com>").attempt(attempt)).result == "accepted"
+    [got] = mail.mails
+    assert (got.sender, got.recipients) == ("alerts@example.com", ["ada@xn--bcher-kva.example"])
+    assert (got.message["Subject"], got.text(), got.text("html")) == (subject, text, html)
+    assert got.message["From"].addresses[0].display_name == "Тосин"
+    assert got.message["To"].addresses[0].display_name == "Åda Lovelace"
+    assert got.message["Message-ID"] == f"<{attempt.id}@example.com>"
+    assert got.raw.isascii()
+    assert max(map(len, got.raw.splitlines())) <= 998
+
+
+@given(st.text(), st.text(min_size=1), st.none() | st.text(min_size=1))
+def test_no_text_can_add_a_header_or_change_on_the_way(subject, text, html):
+    content = Content(("", f"a{subject}\r\nBcc: b@example.net =?utf-8?q?x?="), ("", text), html)
+    raw = build_email("id", mailbox("a@x.org"), mailbox(ADA), content, NOW)
+    message = email.message_from_bytes(raw, policy=email.policy.default)
+    assert message.keys()[:6] == ["From", "To", "Subject", "Date", "Message-ID", "Auto-Submitted"]
+    assert set(message.keys()[6:]) <= {"MIME-Version", "Content-Type", "Content-Transfer-Encoding"}
+    assert message["Subject"].endswith("Bcc: b@example.net =?utf-8?q?x?=")
+    for subtype, sent in (("plain", text), ("html", html))[: 2 if html else 1]:
+        assert message.get_body([subtype]).get_content().replace("\r\n", "\n") == sent.replace("\r\n", "\n")
+
+
+async def test_an_address_cannot_add_a_recipient(smtp, mail):
+    outcome = await smtp(mail).attempt(request(f"{ADA}\r\nBcc: b@example.net"))
+    assert (outcome.result, mail.connections) == ("invalid_recipient", [])
+
+
+async def test_a_local_part_that_is_not_ascii_needs_smtputf8(smtp, mail, serve):
+    assert (await smtp(mail).attempt(request("ада@example.com"))).result == "accepted"
+    assert (mail.mails[0].recipients, mail.mails[0].message["To"]) == (["ада@example.com"], "ада@example.com")
+    old = await serve(MailReceiver(smtputf8=False))
+    assert (await smtp(old).attempt(request("ада@example.com"))).result == "permanent"
+
+
+@pytest.mark.filterwarnings("ignore:Requiring AUTH")  # aiosmtpd does not know that its socket has TLS
+@pytest.mark.parametrize("tls", ["starttls", "tls"])
+async def test_tls_and_login(smtp, serve, authority, tls):
+    server = await serve(MailReceiver(**{tls: authority.server}, password="right"))
+
+    async def result(password="right", trust=True):
+        return (await smtp(server, trust, tls=tls, username="u", password=password).attempt(request(ADA))).result
+
+    assert [await result("wrong"), await result(trust=False), await result()] == [
+        *["auth_config_error"] * 2,
+        "accepted",
+    ]
+    assert [(mail.encrypted, mail.login) for mail in server.mails] == [(True, (b"u", b"right"))]
+
+
+async def test_by_default_nothing_is_sent_in_the_clear(smtp, mail):
+    assert ((await smtp(mail, tls=None).attempt(request(ADA))).result, mail.mails) == ("auth_config_error", [])
+
+
+async def test_connections_are_pooled_and_a_stale_one_costs_no_attempt(smtp, mail):
+    provider = smtp(mail)
+    for _ in range(5):
+        await provider.attempt(request(ADA))
+    assert len(mail.connections) == 1
+    await mail.hang_up()
+    assert ((await provider.attempt(request(ADA))).result, len(mail.mails)) == ("accepted", 6)
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "result", "endpoint_only"),
+    [
+        ("on_recipient", f"550 5.1.1 <{ADA}> unknown", "invalid_recipient", True),
+        ("on_recipient", "550 5.7.1 refused by policy", "permanent", True),
+        ("on_recipient", "450 4.2.0 greylisted", "transient", True),
+        ("on_recipient", "421 closing down", "transient", False),
+        ("on_recipient", "530 5.7.0 log in first", "auth_config_error", False),
+        ("on_data", "451 try again", "transient", True),
+        ("on_data", "454 Throttling failure: Maximum sending rate exceeded", "throttled", False),
+        ("on_data", f"554 {ADA} looks like spam", "permanent", True),
+        ("on_data", DROP, "unknown_after_write", False),
+    ],
+)
+async def test_replies(smtp, mail, step, reply, result, endpoint_only):
+    setattr(mail, step, lambda _: reply)
+    outcome = await smtp(mail).attempt(request(ADA))
+    assert (outcome.result, outcome.endpoint_only) == (result, endpoint_only)
+    assert ADA not in outcome.detail
+
+
+async def test_silence_after_the_message_is_unknown_and_a_server_that_is_down_is_not(smtp, mail):
+    mail.on_data = lambda _: asyncio.Event().wait()
+    assert (await smtp(mail, timeout="300ms").attempt(request(ADA))).result == "unknown_after_write"
+    await mail.stop()
+    assert (await smtp(mail).attempt(request(ADA))).result == "transient"

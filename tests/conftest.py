@@ -1,0 +1,97 @@
+import ssl
+
+import pytest
+import trustme
+from hypothesis import HealthCheck, settings
+
+from tests.harness.hooks import SECRET, HookReceiver
+from tests.harness.mail import MailReceiver
+from tests.harness.stack import Stack, start_postgres
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    server = start_postgres(tmp_path_factory.mktemp("postgres"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+async def stack(tmp_path, postgres):
+    async with Stack.create(tmp_path, postgres) as stack:
+        yield stack
+    for service in stack.services:
+        print(service.log[-4000:])  # shown if the test failed
+
+
+@pytest.fixture
+async def serve():
+    """Starts receivers, and stops them afterwards."""
+    started = []
+
+    async def start(receiver):
+        started.append(await receiver.start())
+        return receiver
+
+    yield start
+    for receiver in started:
+        await receiver.stop()
+
+
+@pytest.fixture
+async def hooks(serve):
+    return await serve(HookReceiver())
+
+
+@pytest.fixture
+async def mail(serve):
+    return await serve(MailReceiver())
+
+
+@pytest.fixture
+def config(hooks, mail):
+    """A configuration to adapt. `hook.*` goes to the webhook receiver, `mail.*` to Ada, and `disk.*` to both."""
+    by_mail = {"channel": "email", "person": "ada", "template": "disk-full"}
+    by_hook = {"channel": "webhook", "address": hooks.url(), "template": "disk-full"}
+    return {
+        "providers": {"hooks": {"type": "webhook", "secret": SECRET}, "mail": mail.settings()},
+        "egress": {"allow": ["127.0.0.1"]},
+        "retry": {"backoff_base": "600ms", "backoff_max": "1s", "ack_wait": "2s"},
+        "tenants": {
+            "acme": {
+                "people": {"ada": {"email": "ada@example.com"}},
+                "templates": {
+                    "disk-full": {"subject": "Disk full on {{ data.host }}", "body": "{{ data.percent }}% used"}
+                },
+                "rules": [
+                    {
+                        "name": "disks",
+                        "match": {"kind": "disk.*", "min_severity": "warning"},
+                        "notify": [by_mail, by_hook],
+                    },
+                    {
+                        "name": "hooks",
+                        "match": {"kind": "hook.*"},
+                        "notify": [{"channel": "webhook", "address": hooks.url()}],
+                    },
+                    {"name": "mails", "match": {"kind": "mail.*"}, "notify": [{"channel": "email", "person": "ada"}]},
+                ],
+            }
+        },
+    }
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """A private CA: `file` for the client, and `server`, a TLS context for 127.0.0.1 and localhost."""
+    authority = trustme.CA()
+    authority.file = tmp_path_factory.mktemp("ca") / "ca.pem"
+    authority.cert_pem.write_to_path(authority.file)
+    authority.server = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1", "localhost").configure_cert(authority.server)
+    return authority

@@ -1,0 +1,124 @@
+import asyncio
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from tests.harness.waiting import Log, eventually
+from tocsin.consumers import jobs
+from tocsin.consumers.jobs.registry import JOBS, Job
+from tocsin.consumers.scheduler import run_jobs
+from tocsin.consumers.worker import open_context
+from tocsin.operations.configuration import check_config
+from tocsin.schema.settings import Settings
+
+OFTEN = timedelta(milliseconds=10)
+
+
+@pytest.fixture
+async def context(stack, config, monkeypatch):
+    """The scheduler's context, beside a running router. Nothing dispatches, so work stays where it is."""
+    await stack.start(config, "--role", "router")
+    for name, value in stack.env.items():
+        monkeypatch.setenv(name, value)
+    async with open_context(check_config(stack.config)[0], Settings(), asyncio.Event()) as context:
+        yield replace(context, store=context.aside)
+
+
+async def running(context, jobs, until):
+    scheduler = asyncio.create_task(run_jobs(context, jobs))
+    try:
+        await until
+    finally:
+        scheduler.cancel()
+
+
+def watched(job, passes, **changes):
+    async def run(context, limit):
+        passes.append((job.name, count := await job.run(context, limit)))
+        return count
+
+    run.__name__ = job.name
+    return replace(job, run=run, **changes)
+
+
+def test_every_job_is_in_the_registry():
+    modules = [module for name, module in vars(jobs).items() if name != "registry" and not name.startswith("_")]
+    written = {
+        f for m in modules for f in vars(m).values() if asyncio.iscoroutinefunction(f) and f.__module__ == m.__name__
+    }
+    assert written == {job.run for job in JOBS}
+
+
+async def test_jobs_that_hang_or_fail_stall_no_other_and_are_tried_again(context):
+    passes = Log()
+
+    async def hangs(context, _limit):
+        passes.append(("hangs", 0))
+        async with context.store.session() as db:
+            await db.connection.execute("SELECT pg_sleep(600)")
+
+    async def fails(_context, _limit):
+        passes.append(("fails", 0))
+        raise RuntimeError
+
+    everything = [Job(hangs, OFTEN, timeout=timedelta(seconds=1)), Job(fails, OFTEN)]
+    everything += [watched(job, passes, every=OFTEN) for job in JOBS]
+
+    def names():
+        return [name for name, _ in passes]
+
+    await running(context, everything, passes.until(lambda: all(names().count(job.name) >= 2 for job in everything)))
+    while_it_hung = names()[: [n for n, name in enumerate(names()) if name == "hangs"][1]]
+    assert set(while_it_hung) == {job.name for job in everything}
+
+
+async def test_an_exclusive_job_has_one_turn_in_each_period_among_all_schedulers(context, stack):
+    passes, hourly = Log(), next(job for job in JOBS if job.name == "create_partitions")
+    others = Log()
+    schedulers = [watched(hourly, passes)] * 5 + [watched(JOBS[0], others, every=OFTEN)]
+    await running(context, schedulers, others.reaches(20))
+    assert len(passes) == 1
+    stack.clock.move_to(stack.clock.now() + hourly.every)
+    await running(context, schedulers, passes.reaches(2))
+
+
+async def test_each_job_that_takes_rows_is_bounded_and_takes_each_row_once(context, stack):
+    """Every kind of row that a job handles is there 12 times. Three replicas at once handle 2 each."""
+    send_at = stack.clock.now() + timedelta(hours=1)
+    await stack.publish_all("hook.x", ({"id": n, "send_at": send_at.isoformat()} for n in range(12)))
+    await stack.routed()
+    work = """
+        INSERT INTO work (state, share, tenant, provider, lane, destination, received_at, deliveries, size, largest,
+            due_at, tried)
+        SELECT $1, 's', 'acme', $2, 'normal', '', now(), '', 1, 1, now(), false FROM generate_series(1, 12)
+    """
+    preparations = {
+        "fire_timers": ("SELECT",),
+        "wake_held_work": (work, "held", "hooks"),
+        "republish_missing_work": (work, "published", "hooks"),
+        "reroute_orphaned_work": (work, "held", "gone"),
+        "forget_idle_state": ("INSERT INTO workers SELECT n, now() FROM generate_series(1, 12) n",),
+    }
+    without_rows = {"trim_event_stream", "create_partitions", "measure_backlog"}
+    assert preparations.keys() | without_rows == {job.name for job in JOBS}
+    stack.clock.move_to(send_at)
+    for job in (job for job in JOBS if job.name in preparations):
+        await stack.sql("DELETE FROM work")
+        await stack.sql(*preparations[job.name])
+        counts = []
+        while not counts or any(counts[-3:]):
+            counts += await asyncio.gather(*(job.run(context, 2) for _ in range(3)))
+        assert max(counts) == 2, job.name
+        assert sum(counts) in (12, 13), job.name  # the router's own lease has run out too
+
+
+async def test_a_full_pass_is_followed_by_another_at_once(context, stack):
+    send_at = stack.clock.now() + timedelta(hours=1)
+    await stack.publish_all("hook.x", ({"id": n, "send_at": send_at.isoformat()} for n in range(10)))
+    await stack.routed()
+    stack.clock.move_to(send_at)
+    passes = Log()
+    await running(context, [watched(JOBS[0], passes, every=timedelta(days=1), limit=3)], passes.reaches(4))
+    assert [count for _, count in passes] == [3, 3, 3, 1]
+    await eventually(lambda: stack.count("deliveries WHERE status = 'queued'"))

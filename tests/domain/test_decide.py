@@ -1,0 +1,250 @@
+import sys
+from datetime import timedelta
+
+import pytest
+
+from tests.harness.samples import NOW, checked, event
+from tocsin.domain.addresses import Channel
+from tocsin.domain.decide import Release, Resolve, State, Waiting, decide
+from tocsin.domain.deliveries import Lane, Status
+from tocsin.domain.events import Position
+from tocsin.domain.reasons import Refusal
+from tocsin.domain.templating import plain
+
+ADA = {"channel": "email", "person": "ada"}
+DISK = {"subject": "Disk full on {{ data.host }}", "body": "{{ data.percent }}% used"}
+DATA = {"host": "db-1", "percent": 97}
+
+
+def catalogue(*rules, templates=None, shared=None, providers=None, others=None, **tenant):
+    people = {"ada": {"name": "Ada", "email": "ada@example.com", "phone": "+447700900123"}, "bob": {"email": "b@x.org"}}
+    rules = [{"name": f"r{number}", "notify": [ADA], **rule} for number, rule in enumerate(rules)]
+    acme = {"people": people, "rules": rules, "templates": templates or {}, **tenant}
+    config = {"providers": providers or {"sim": {"type": "simulated"}}, "templates": shared or {}}
+    return checked(config | {"tenants": {"acme": acme, **(others or {})}})[0].catalogue()
+
+
+def decision(catalogue, state=None, now=NOW, **fields):
+    return decide(catalogue, state or State(), event(**fields), now)
+
+
+def wording(delivery):
+    return plain(delivery.message.content.subject), plain(delivery.message.content.body)
+
+
+FULL_MATCH = {
+    "kind": ["net.down", "disk.*"],
+    "min_severity": "warning",
+    "labels": {"env": ["prod", "staging"], "team": "db"},
+    "scope": ["london", "paris"],
+    "resource": "db-*",
+    "when": "data.percent > 90",
+}
+FITTING = {"severity": "error", "labels": {"env": "staging", "team": "db"}, "scope": "paris", "resource": "db-1"}
+
+
+def test_a_rule_matches_any_value_of_every_field():
+    assert decision(catalogue({"match": FULL_MATCH}), data=DATA, **FITTING).notes == ["rule r0 matched"]
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        ({"kind": "disk.full.root"}, "no rule is for the kind disk.full.root"),
+        ({"severity": "info"}, "severity info is below warning"),
+        ({"labels": {"env": "dev", "team": "db"}}, "label env does not match"),
+        ({"labels": {"env": "prod"}}, "label team does not match"),
+        ({"scope": None}, "the scope does not match"),
+        ({"resource": "web-1"}, "the resource does not match"),
+        ({"data": {"percent": 50}}, "its `when` is false"),
+    ],
+)
+def test_one_field_that_does_not_fit_is_enough_and_is_named(change, note):
+    decided = decision(catalogue({"match": FULL_MATCH}), **{**FITTING, "data": DATA, **change})
+    assert (decided.outcome, decided.deliveries) == ("no_rule_matched", [])
+    assert note in decided.notes[0]
+
+
+def test_a_disabled_or_failing_rule_does_not_stop_the_next():
+    decided = decision(catalogue({"enabled": False}, {"when": "data.host + 1"}, {}), data=DATA)
+    assert [delivery.rule for delivery in decided.deliveries] == ["r2"]
+    assert "disabled" in decided.notes[1]
+    assert "`when` failed" in decided.notes[2]
+
+
+def test_rules_for_other_kinds_and_tenants_cost_nothing():
+    def lines_run(catalogue):
+        decision(catalogue)
+        count = 0
+
+        def trace(frame, *_):
+            nonlocal count
+            count += frame.f_globals["__name__"].startswith("tocsin.")
+            return trace
+
+        arrived, before = event(), sys.gettrace()
+        sys.settrace(trace)
+        decide(catalogue, State(), arrived, NOW)
+        sys.settrace(before)
+        return count
+
+    mine = {"match": {"kind": "disk.*"}}
+    unrelated = [{"match": {"kind": kind}} for n in range(300) for kind in (f"net.k{n}", f"k{n}.*", f"k{n}.>")]
+    theirs = {"rules": [{"name": f"t{n}", "notify": {"channel": "sms", "address": "1"}} for n in range(300)]}
+    assert lines_run(catalogue(mine, *unrelated, others={"globex": theirs})) == lines_run(catalogue(mine))
+
+
+def test_two_rules_that_reach_one_endpoint_send_once_and_say_so():
+    decided = decision(catalogue({}, {"notify": [{"channel": "email", "address": "ADA@example.com"}]}))
+    assert len(decided.deliveries) == 1
+    assert "rule r1 reaches the same email address as rule r0: sent once" in decided.notes
+
+
+def test_a_named_action_is_a_delivery_of_its_own():
+    assert len(decision(catalogue({"notify": [ADA, ADA | {"name": "copy"}]})).deliveries) == 2
+
+
+def test_of_two_actions_for_one_endpoint_the_one_that_renders_is_kept():
+    [delivery] = decision(catalogue({"notify": [ADA | {"template": "t"}]}, {}, templates={"t": DISK})).deliveries
+    assert (delivery.rule, delivery.status) == ("r1", Status.QUEUED)
+
+
+def test_a_tenants_template_hides_the_global_one_and_a_variant_overrides_its_parts():
+    rule = {"notify": [ADA | {"template": "own"}, {"channel": "sms", "person": "ada", "template": "shared"}]}
+    shared = {"own": {"subject": "global"}, "shared": DISK | {"channels": {"sms": {"body": "short"}}}}
+    mail, text = decision(catalogue(rule, templates={"own": DISK}, shared=shared), data=DATA).deliveries
+    assert wording(mail) == ("Disk full on db-1", "97% used")
+    assert wording(text) == ("Disk full on db-1", "short")
+
+
+def test_a_template_can_greet_each_person_and_otherwise_recipients_share_a_message():
+    def messages(subject):
+        rule = {"notify": [ADA | {"template": "t"}, {"channel": "email", "person": "bob", "template": "t"}]}
+        return decision(catalogue(rule, templates={"t": {"subject": subject}})).deliveries
+
+    assert [wording(d)[0] for d in messages("Hello {{ person.name }}")] == ["Hello Ada", "Hello bob"]
+    first, second = messages("Hello")
+    assert first.message is second.message
+
+
+def test_the_built_in_wording_is_readable():
+    [delivery] = decision(
+        catalogue({}), severity="error", resource="db-1", data=DATA, labels={"env": "prod"}
+    ).deliveries
+    assert wording(delivery) == (
+        "[ERROR] disk.full: db-1",
+        "disk.full (error) at 2027-01-01 03:00:00 UTC\n\n"
+        "host: db-1\npercent: 97\nenv: prod\nresource: db-1\n\nEvent evt-1",
+    )
+
+
+def test_the_built_in_wording_leaves_out_the_data_of_sensitive_kinds():
+    [delivery] = decision(catalogue({}, sensitive="disk.>"), data=DATA).deliveries
+    assert "db-1" not in "".join(wording(delivery))
+
+
+@pytest.mark.parametrize(
+    ("template", "status", "reason", "detail"),
+    [
+        (DISK, "failed", "missing_variable", "template t: data.host is missing"),
+        ({"subject": "{{ data.n | default(0) }}", "required": "n"}, "failed", "missing_variable", "data.n is missing"),
+        ({"subject": "s", "retired": True}, "suppressed", "template_retired", "retired"),
+    ],
+)
+def test_a_template_that_cannot_be_used_stops_a_delivery_but_never_a_page(template, status, reason, detail):
+    rules = catalogue({"notify": [ADA | {"template": "t"}]}, templates={"t": template})
+    [delivery] = decision(rules).deliveries
+    assert (delivery.status, delivery.reason, delivery.message) == (status, reason, None)
+    assert detail in delivery.detail
+
+    decided = decision(rules, severity="critical")
+    [page] = decided.deliveries
+    assert (page.status, page.lane, wording(page)[0]) == (Status.QUEUED, Lane.PAGE, "[CRITICAL] disk.full")
+    assert detail in decided.notes[-1]
+
+
+def test_each_recipient_of_a_direct_message_stands_alone():
+    to = [
+        {"channel": "email", "address": "c@x.org"},
+        {"channel": "email", "person": "ada", "template": "t"},
+        {"channel": "email", "person": "nobody"},
+        {"channel": "sms", "person": "bob"},
+        {"channel": "email", "address": " "},
+        {"channel": "email", "address": "d@x.org", "template": "gone"},
+        {"channel": "voice", "address": "+1555"},
+    ]
+    rules = catalogue(templates={"t": DISK}, providers={"sim": {"type": "simulated", "channels": ["email", "sms"]}})
+    literal, templated, *failed = decision(rules, to=to, subject="{{ 1 }}", body="text", data=DATA).deliveries
+    assert (wording(literal), literal.addressee.trusted) == (("{{ 1 }}", "text"), False)
+    assert (wording(templated)[0], templated.addressee.trusted) == ("Disk full on db-1", True)
+    assert [d.reason for d in failed] == [
+        "unknown_person",
+        "no_address",
+        "no_address",
+        "unknown_template",
+        "no_provider",
+    ]
+    assert {d.status for d in failed} == {Status.FAILED}
+
+
+def test_an_address_that_a_rule_takes_from_the_event_is_not_trusted():
+    rules = catalogue({"notify": [{"channel": "webhook", "address": "{{ data.url }}"}]})
+    [delivery] = decision(rules, data={"url": "http://example.com/"}).deliveries
+    assert (delivery.addressee.address, delivery.addressee.trusted) == ("http://example.com/", False)
+    assert decision(rules).deliveries[0].detail == "address: data.url is missing"
+
+
+def test_the_simulated_provider_never_takes_a_real_providers_channel():
+    providers = {"sim": {"type": "simulated"}, "mail": {"type": "smtp", "host": "h", "sender": "a@x.org"}}
+    assert decision(catalogue({}, providers=providers)).deliveries[0].provider == "mail"
+
+
+def test_an_event_that_would_make_too_much_is_refused_whole():
+    to = [{"channel": "webhook", "address": f"http://x.org/{n}", "body": str(n)} for n in range(500)]
+    with pytest.raises(Refusal, match="over 64 MiB"):
+        decision(catalogue(), to=to, data="x" * 200_000)
+
+
+def test_send_at_and_expires_at():
+    rules, later = catalogue({}), NOW + timedelta(hours=1)
+    scheduled = decision(rules, send_at=later.isoformat())
+    assert (scheduled.release_at, scheduled.deliveries[0].status) == (later, Status.SCHEDULED)
+    assert scheduled.deliveries[0].expires_at == later + timedelta(hours=72)
+    assert decision(rules, severity="critical").deliveries[0].expires_at is None
+    assert decision(rules, send_at="2020-01-01").deliveries[0].status is Status.QUEUED
+    for fields in ({"expires_at": NOW.isoformat()}, {"send_at": "2027-02-01", "expires_at": "2027-01-15"}):
+        assert decision(rules, **fields).deliveries[0].status is Status.EXPIRED
+
+
+def test_a_timer_decides_by_the_catalogue_of_its_own_time():
+    waiting = {
+        b"moved": Waiting(Channel.SMS, "gone", None),
+        b"stranded": Waiting(Channel.EMAIL, "gone", None),
+        b"late": Waiting(Channel.SMS, "sim", NOW),
+    }
+    rules = catalogue(providers={"sim": {"type": "simulated", "channels": "sms"}})
+    released = decide(rules, State(waiting=waiting), Release("acme", NOW, [*waiting, b"done"]), NOW).released
+    assert {id: (next_.status, provider) for id, (next_, provider) in released.items()} == {
+        b"moved": ("queued", "sim"),
+        b"stranded": ("failed", "gone"),
+        b"late": ("expired", "sim"),
+    }
+
+
+def test_a_firing_that_comes_after_its_own_resolve_is_held_back():
+    rules = catalogue({})
+    resolve = decision(rules, key="k", status="resolved", sequence=5).resolve
+    assert resolve == Resolve(Position(NOW, 5), NOW)
+    state, later = State({("acme", "k"): resolve}), NOW + timedelta(minutes=1)
+
+    def status(now, **fields):
+        return decision(rules, state, now, **fields).deliveries[0].status
+
+    assert status(later, key="k", sequence=4) is Status.SUPPRESSED
+    assert status(NOW, key="k", sequence=4) is Status.QUEUED  # the resolve has not left yet
+    assert status(later, key="k", sequence=6) is Status.QUEUED
+    assert status(later, key="other", sequence=4) is Status.QUEUED
+
+
+def test_a_resolve_from_a_broken_clock_does_not_silence_its_key():
+    assert decision(catalogue({}), key="k", status="resolved", time="2099-01-01").resolve.position.time == NOW

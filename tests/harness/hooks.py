@@ -1,0 +1,144 @@
+"""A webhook receiver on a real socket, which can misbehave in every way that real ones do."""
+
+import asyncio
+import base64
+import inspect
+import json
+import socket
+import struct
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import httptools
+
+from .waiting import Log
+
+SECRET = "whsec_" + base64.b64encode(b"a test secret of thirty-two bytes").decode()
+
+RESET, GARBAGE, ENDLESS, HANG = "reset", "garbage", "endless", "hang"
+
+
+@dataclass
+class Hook:
+    path: str = ""
+    headers: dict = field(default_factory=dict)
+    body: bytes = b""
+    at: float = 0
+    answer: object = None
+
+    @cached_property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def id(self):
+        return self.headers["webhook-id"]
+
+    @property
+    def event_id(self):
+        return self.json["event_id"]
+
+
+class HookReceiver:
+    """`script(hook)` gives, or awaits, the answer: a status, a status with headers, or a misbehaviour."""
+
+    def __init__(self, tls=None):
+        self.hooks = Log()
+        self.script = lambda hook: 200
+        self.port, self.busy, self.busiest, self.connections = 0, 0, 0, 0
+        self._tls, self._open, self._tasks = tls, set(), set()
+
+    def url(self, path="/hook"):
+        return f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}{path}"
+
+    @property
+    def accepted(self):
+        return [hook for hook in self.hooks if hook.answer in (200, ENDLESS)]
+
+    async def start(self):
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_server(
+            lambda: _Connection(self), "127.0.0.1", self.port, ssl=self._tls, backlog=4096
+        )
+        self.port = self._server.sockets[0].getsockname()[1]
+        return self
+
+    async def stop(self):
+        self._server.close()
+        for transport in list(self._open):
+            transport.abort()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.sleep(0)
+
+    def hold(self):
+        """Keeps every request waiting until the returned event is set."""
+        gate = asyncio.Event()
+
+        async def script(_hook):
+            await gate.wait()
+            return 200
+
+        self.script = script
+        return gate
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self, receiver):
+        self.receiver, self.parser, self.hook = receiver, httptools.HttpRequestParser(self), Hook()
+
+    def connection_made(self, transport):
+        self.transport = transport
+        self.receiver._open.add(transport)
+        self.receiver.connections += 1
+
+    def connection_lost(self, _error):
+        self.receiver._open.discard(self.transport)
+
+    def data_received(self, data):
+        self.parser.feed_data(data)
+
+    def on_url(self, url):
+        self.hook.path += url.decode()
+
+    def on_header(self, name, value):
+        self.hook.headers[name.decode().lower()] = value.decode()
+
+    def on_body(self, body):
+        self.hook.body += body
+
+    def on_message_complete(self):
+        hook, self.hook = self.hook, Hook()
+        hook.at = time.monotonic()
+        self.receiver._tasks.add(task := asyncio.create_task(self.respond(hook, self.receiver.script(hook))))
+        task.add_done_callback(self.receiver._tasks.discard)
+        self.receiver.hooks.append(hook)
+
+    async def respond(self, hook, answer):
+        receiver = self.receiver
+        receiver.busy += 1
+        receiver.busiest = max(receiver.busiest, receiver.busy)
+        try:
+            answer = await answer if inspect.isawaitable(answer) else answer
+        finally:
+            receiver.busy -= 1
+        hook.answer, headers = answer if isinstance(answer, tuple) else (answer, {})
+        if self.transport.is_closing() or hook.answer == HANG:
+            return
+        if hook.answer == RESET:
+            linger = struct.pack("ii", 1, 0)
+            self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            self.transport.abort()
+        elif hook.answer == GARBAGE:
+            self.transport.write(b"\x00\xffthis is not HTTP\r\n\r\n")
+        elif hook.answer == ENDLESS:
+            self.transport.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n")
+            while not self.transport.is_closing():
+                self.transport.write(b"8000\r\n" + b"x" * 0x8000 + b"\r\n")
+                await asyncio.sleep(0.001)
+        else:
+            # An error quotes the request, as careless servers do: none of it may reach a log or the ledger.
+            body = b"ok" if hook.answer == 200 else hook.path.encode() + hook.body[:2000]
+            head = "".join(f"{name}: {value}\r\n" for name, value in {**headers, "content-length": len(body)}.items())
+            self.transport.write(f"HTTP/1.1 {hook.answer} X\r\n{head}\r\n".encode() + body)
