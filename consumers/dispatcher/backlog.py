@@ -34,6 +34,7 @@ class Ticket:
     parcel: Parcel
     ref: Ref
     probing: Circuit | None = None
+    sampled: bool = False  # by its destination's window
 
 
 class Backlog:
@@ -69,12 +70,12 @@ class Backlog:
             self._queues.move_to_end(tenant) if destinations else self._queues.pop(tenant)
         return taken
 
-    def observe(self, ticket: Ticket, seconds: float, *, healthy: bool) -> None:
-        self._windows[ticket.parcel.work.destination].observe(seconds, healthy=healthy)
-
-    def free(self, ticket: Ticket) -> None:
+    def free(self, ticket: Ticket, seconds: float | None = None, *, healthy: bool = True) -> None:
+        """`seconds` is how long its send took, if there was one."""
         work = ticket.parcel.work
         window = self._windows[work.destination]
+        if ticket.sampled:
+            window.judge(seconds, healthy=healthy)
         window.busy -= 1
         self.busy -= 1
         self._bytes -= work.largest
@@ -91,7 +92,7 @@ class Backlog:
                 if not free or self._bytes > _MAX_BYTES or (self._many_hosts and window.busy >= _HOST_SHARE * free):
                     break
                 turn.append(queue.popleft())
-                window.busy += 1
+                turn[-1].sampled = window.take()
                 self.busy += 1
                 self._bytes += turn[-1].parcel.work.largest
             destinations.move_to_end(destination) if queue else destinations.pop(destination)

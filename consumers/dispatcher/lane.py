@@ -126,9 +126,7 @@ class LaneDispatcher:
         started = clock.now()
         if self._context.lease.covers(term, started):
             outcome = await self._attempt(ticket.ref, claimed, started)
-            now = clock.now()
-            self._backlog.observe(ticket, (now - started).total_seconds(), healthy=shows_health(outcome))
-            self._finished.append(Finished(ticket, claim, outcome, now, claimed.endpoint))
+            self._finished.append(Finished(ticket, claim, outcome, started, clock.now(), claimed.endpoint))
         else:
             self._unsent.append(ticket)
         self._wake.set()
@@ -148,7 +146,9 @@ class LaneDispatcher:
         finished, self._finished = self._finished, []
         changes, overtaken = await self._recorder.record(finished)
         for item in finished:
-            self._backlog.free(item.ticket)
+            self._backlog.free(
+                item.ticket, (item.at - item.started_at).total_seconds(), healthy=shows_health(item.outcome)
+            )
             self._sending.discard(item.ticket.ref.id)
         self._follow([item.ticket for item in finished], changes, overtaken)
 
@@ -183,7 +183,7 @@ class LaneDispatcher:
                 case Step.UNCLAIM:
                     changed[id] = (ticket, Change(ticket.ref, Transition(Status.QUEUED, due_at=now), standing.claim))
                 case Step.TAKE_OVER if standing.claim:
-                    lost[id] = Finished(ticket, standing.claim, WORKER_LOST, now, None)
+                    lost[id] = Finished(ticket, standing.claim, WORKER_LOST, standing.claim.at, now, None)
                 case Step.PROBE:
                     await self._probe(ticket, standing, probed, now)
         if changed:

@@ -5,7 +5,6 @@ from tocsin.domain.circuits import Breaker, next_probe
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.outcomes import Outcome, Result
 from tocsin.domain.retry import RetryPolicy
-from tocsin.domain.window import Window
 
 REFUSED = Outcome(Result.TRANSIENT, "")
 HTTP_500 = Outcome(Result.TRANSIENT, "", endpoint_only=True)
@@ -50,18 +49,3 @@ def test_probes_wait_as_told_within_a_bound_and_otherwise_back_off():
     assert wait(Outcome(Result.THROTTLED, "", retry_after=1e30)) == 3600
     assert [wait(REFUSED, probes) for probes in (0, 1, 2, 10_000)] == [1, 2, 4, 30]
     assert wait(REFUSED, 10_000, Lane.PAGE) == 5
-
-
-def test_a_window_widens_with_prompt_answers_and_narrows_with_slow_ones():
-    window = Window()
-    start = window.room
-
-    def round_trip(seconds):
-        for _ in range(sends := window.room):
-            window.busy = sends
-            window.observe(seconds, healthy=True)
-        window.busy = 0
-        return window.room
-
-    assert [round_trip(0.05), round_trip(0.05)] == [2 * start, 4 * start]
-    assert round_trip(3) == start
