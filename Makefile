@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo lint test chaos bench
 
 setup: .venv/installed
 
@@ -27,3 +27,9 @@ lint: .venv/installed-dev
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+chaos: .venv/installed-dev
+	CHAOS=long $(BIN)/pytest --numprocesses 2 tests/faults
+
+bench: .venv/installed-dev
+	$(BIN)/python -m bench $(ARGS)

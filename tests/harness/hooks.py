@@ -73,12 +73,12 @@ class HookReceiver:
         await asyncio.sleep(0)
 
     def hold(self):
-        """Keeps every request waiting until the returned event is set."""
+        """Keeps every request waiting until the returned event is set. Then it gets its `answer`, or 200."""
         gate = asyncio.Event()
 
-        async def script(_hook):
+        async def script(hook):
             await gate.wait()
-            return 200
+            return hook.answer or 200
 
         self.script = script
         return gate
