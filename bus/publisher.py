@@ -77,7 +77,7 @@ def prepare(tenant: str, kind: str, body: bytes) -> Prepared:
     new_id = secrets.token_hex(16)
     try:
         subject = subject_for(tenant, kind)
-        event = read_event(Envelope(subject, body, {MESSAGE_ID_HEADER: new_id}, "", 0, datetime.now(UTC)))
+        event = read_event(Envelope(subject, body, {MESSAGE_ID_HEADER: new_id}, "", "", 0, datetime.now(UTC)))
     except Refusal as refusal:
         raise PublishError(refusal.detail) from None
     # JetStream drops repeats of this header across all tenants, so an id alone could hide another event.

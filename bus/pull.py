@@ -31,6 +31,7 @@ def envelope_of(message: Msg) -> Envelope:
         message.data,
         message.headers or {},
         metadata.stream,
+        metadata.consumer,
         metadata.sequence.stream,
         metadata.timestamp,
     )

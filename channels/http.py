@@ -5,7 +5,7 @@ from datetime import datetime
 
 import httpx
 
-from ..domain.outcomes import Outcome, Result
+from ..domain.outcomes import Blame, Outcome, Result
 from ..domain.reasons import Reason
 from ..runtime.egress import EgressRefused
 from ..runtime.http import Transport
@@ -27,23 +27,23 @@ async def call(transport: Transport, request: httpx.Request) -> httpx.Response |
         return await transport.handle_async_request(request)
     except EgressRefused:
         detail = "the host is private, loopback or link-local, and is not in egress.allow"
-        return Outcome(Result.PERMANENT, detail, Reason.EGRESS_REFUSED, endpoint_only=True)
+        return Outcome(Result.PERMANENT, detail, Reason.EGRESS_REFUSED)
     except httpx.InvalidURL:
-        return Outcome(Result.INVALID_RECIPIENT, "address: not a valid URL", endpoint_only=True)
+        return Outcome(Result.INVALID_RECIPIENT, "address: not a valid URL")
     except httpx.ConnectError as error:
         return Outcome(Result.TRANSIENT, str(error))
     except httpx.ReadError as error:
-        return Outcome(Result.UNKNOWN_AFTER_WRITE, str(error), endpoint_only=True)
+        return Outcome(Result.UNKNOWN_AFTER_WRITE, str(error), blame=Blame.EITHER)
 
 
-def outcome_of(response: httpx.Response, now: datetime, *, endpoint_only: bool) -> Outcome:
+def outcome_of(response: httpx.Response, now: datetime, *, blame: Blame) -> Outcome:
     status = response.status_code
     if 200 <= status < 300:
         return Outcome(Result.ACCEPTED, f"HTTP {status}")
     result = _RESULTS.get(status, Result.TRANSIENT if status >= 500 else Result.PERMANENT)
     detail = f"HTTP {status}" + ("; redirects are not followed" if 300 <= status < 400 else "")
     wait = _retry_after(response.headers.get("retry-after"), now) if status in (429, 502, 503, 504) else None
-    return Outcome(result if wait is None else Result.THROTTLED, detail, None, wait, endpoint_only)
+    return Outcome(result if wait is None else Result.THROTTLED, detail, None, wait, blame)
 
 
 def _retry_after(header: str | None, now: datetime) -> float | None:

@@ -26,5 +26,5 @@ class Simulated(Provider[SimulatedSettings, str]):
 
     async def send(self, request: Request, payload: str) -> Outcome:
         if not payload or payload.startswith("fail"):
-            return Outcome(Result.INVALID_RECIPIENT, "simulated failure", endpoint_only=True)
+            return Outcome(Result.INVALID_RECIPIENT, "simulated failure")
         return Outcome(Result.ACCEPTED, "simulated; nothing was sent")

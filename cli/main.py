@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that all of them start quickly."""
 
 import os
+import re
 import sys
 
 import typer
@@ -24,6 +25,8 @@ for command in (
 
 def main() -> None:
     try:
+        if any(re.search("[\ud800-\udfff]", argument) for argument in sys.argv):
+            raise ConfigurationError("an argument is not valid UTF-8")
         app()
     except ConfigurationError as error:
         print(error, file=sys.stderr)

@@ -85,8 +85,6 @@ def _one_line(fields: dict[str, Any], data: str | None) -> BinaryIO:
         return io.BytesIO(values.encode(fields))
     except Refusal as refusal:
         raise ConfigurationError(f"--data: {refusal.detail}") from None
-    except UnicodeError:
-        raise ConfigurationError("an option's value is not UTF-8") from None
 
 
 def _open(file: Path | None) -> BinaryIO:

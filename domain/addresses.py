@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 MAX_ADDRESS_LENGTH = 4096
 
+_MAX_MAILBOX_LENGTH = 400  # with its name; the parser recurses at each "("
 _URL = re.compile(r"(?P<scheme>https?://)(?P<login>[^/?#]*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.I | re.S)
 _PHONE = re.compile(r"\+?[\d ().-]+")
 _ATOM = r'[^\x00-\x20\x7f-\xa0\u2028\u2029()<>\[\]:;@\\,."]+'
@@ -33,7 +34,7 @@ class Channel(StrEnum):
 def split_mailbox(address: str) -> tuple[str, str]:
     """The name and the bare address of `Ada <ada@example.com>`; the address is empty unless there is one."""
     name = ""
-    if "<" in address and not {"\r", "\n"} & set(address):
+    if "<" in address and len(address) <= _MAX_MAILBOX_LENGTH and not {"\r", "\n"} & set(address):
         mailboxes = getaddresses([address])
         name, address = mailboxes[0] if len(mailboxes) == 1 else ("", "")
     return name, address if len(address) <= 254 and _MAILBOX.fullmatch(address) else ""

@@ -9,14 +9,15 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from .deliveries import Lane
-from .outcomes import Outcome, Result
-from .retry import RetryPolicy
+from .outcomes import Blame, Outcome, Result
+from .retry import TRIES_PER_ROUND, History, RetryPolicy
 
 FAILURES_TO_OPEN = 5  # of different deliveries, with no success between them
 MAX_THROTTLE = timedelta(hours=1)
 
 _FIRST_PROBE = timedelta(seconds=1)
-_LAST_PROBE = {Lane.PAGE: timedelta(seconds=5), Lane.NORMAL: timedelta(seconds=30)}
+_SOON = timedelta(seconds=5)
+_LAST_PROBE = timedelta(seconds=30)
 _MAX_WATCHED = 10_000
 
 
@@ -24,6 +25,18 @@ class Circuit(Struct, frozen=True):
     id: int
     probes: int  # that have failed so far
     probe_at: datetime
+    whole: bool  # it covers a destination, not one endpoint
+
+    def closes_on(self, probe: Outcome) -> bool:
+        return shows_health(probe) or (self.whole and probe.blame is Blame.ENDPOINT)
+
+
+class Sent(Struct, frozen=True):
+    """What an attempt was for, and where it went."""
+
+    delivery: bytes
+    endpoint: bytes
+    destination: bytes
 
 
 class Trip(Struct, frozen=True):
@@ -36,7 +49,9 @@ def next_probe(policy: RetryPolicy, lane: Lane, outcome: Outcome, probes: int, n
     if outcome.retry_after is not None:
         return now + timedelta(seconds=min(outcome.retry_after, MAX_THROTTLE.total_seconds()))
     first = min(_FIRST_PROBE, policy.backoff_base)
-    return now + min(first * (1 << min(probes, 16)), _LAST_PROBE[lane], policy.backoff_max)
+    # Where it is unclear what is broken, good messages may be waiting behind bad ones.
+    last = _SOON if lane is Lane.PAGE or outcome.blame is Blame.EITHER else _LAST_PROBE
+    return now + min(first * (1 << min(probes, 16)), last, policy.backoff_max)
 
 
 def shows_health(outcome: Outcome) -> bool:
@@ -52,25 +67,31 @@ class Breaker:
         self._policy, self._lane = policy, lane
         self._failing: dict[bytes, set[bytes]] = {}  # by target: who has failed since its last success
 
-    def observe(
-        self, outcome: Outcome, delivery: bytes, endpoint: bytes, destination: bytes, now: datetime
-    ) -> Trip | None:
-        target = endpoint if outcome.endpoint_only else destination
+    def observe(self, outcome: Outcome, history: History, sent: Sent, now: datetime) -> Trip | None:
+        if self._failing and (shows_health(outcome) or outcome.blame is Blame.ENDPOINT):
+            self._failing.pop(sent.destination, None)
+            if shows_health(outcome):
+                self._failing.pop(sent.endpoint, None)
         match outcome.result:
             case Result.THROTTLED | Result.AUTH_CONFIG_ERROR:
-                pass
-            case Result.TRANSIENT | Result.UNKNOWN_AFTER_WRITE:
-                # One broken endpoint counts once against its destination, however much is sent to it.
-                if self._note_failure(destination, endpoint if outcome.endpoint_only else delivery):
-                    target = destination
-                elif not (outcome.endpoint_only and self._note_failure(endpoint, delivery)):
-                    return None
+                target = sent.destination if outcome.blame is Blame.DESTINATION else sent.endpoint
+            case Result.TRANSIENT | Result.UNKNOWN_AFTER_WRITE if failing := self._failing_target(
+                outcome, history, sent
+            ):
+                target = failing
             case _:
-                if self._failing and shows_health(outcome):
-                    self._failing.pop(endpoint, None)
-                    self._failing.pop(destination, None)
                 return None
         return Trip(target, outcome.result, next_probe(self._policy, self._lane, outcome, 0, now))
+
+    def _failing_target(self, outcome: Outcome, history: History, sent: Sent) -> bytes | None:
+        if outcome.blame is Blame.DESTINATION:
+            return sent.destination if self._note_failure(sent.destination, sent.delivery) else None
+        # A broken endpoint counts once against its destination, however much is sent to it, and not at all
+        # for a delivery that has failed a whole round already: that one is no news.
+        is_news = outcome.blame is Blame.EITHER and history.counted < TRIES_PER_ROUND
+        if is_news and self._note_failure(sent.destination, sent.endpoint):
+            return sent.destination
+        return sent.endpoint if self._note_failure(sent.endpoint, sent.delivery) else None
 
     def _note_failure(self, target: bytes, witness: bytes) -> bool:
         witnesses = self._failing.pop(target, set()) | {witness}

@@ -1,33 +1,66 @@
-"""A rule's `when:` expression."""
+"""A rule's `when:` expression.
+
+The engine compares values of different types by their type, so a missing `data.free` would be less than 10, the
+label "3" greater, and "critical" less than "warning". Each comparison is therefore handed to `_compare`.
+"""
 
 import operator
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
+from . import values
+from .events import Severity
 from .templating import STRING, Program, Variables, plain
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_OPERAND = rf"(?:-?\d+(?:\.\d+)?|[A-Za-z_]\w*(?:\.\w+|\[(?:\d+|{STRING})\])*|{STRING})"
-_COMPARISON = re.compile(
-    rf"(?P<before>^|\(|\b(?:and|or|not)\s)\s*(?P<left>{_OPERAND})\s*(?P<order>[<>]=?)\s*(?P<right>{_OPERAND})"
-    rf"(?=\s*(?:$|\)|\b(?:and|or)\b))|{STRING}"
-)
+_SIGNS = {*_ORDERS, "==", "!="}
+_LOOSER = {"and", "or", "not", "if", "else", ",", ":", "="}  # than a comparison, so they end its operands
+_TOKEN = re.compile(rf"{STRING}|[<>=!]=|\.?\w+|\s+|.", re.S)
+_RANKS = {severity.value: rank for rank, severity in enumerate(Severity)}
 
 
-def _ordered(left: Any, order: str, right: Any) -> bool:
-    # The engine orders values of different types by type, so a missing `data.free` would be less than 10
-    # and the label "3" greater.
-    try:
-        return bool(_ORDERS[order](*(float(v) if isinstance(v, str) else v for v in (left, right))))
-    except (TypeError, ValueError):
-        return isinstance(left, str) and isinstance(right, str) and bool(_ORDERS[order](left, right))
+def _compare(left: Any, sign: str, right: Any) -> bool:
+    if sign not in _ORDERS:
+        same = values.encode_sorted(left) == values.encode_sorted(right) or left == right
+        if isinstance(left, str) != isinstance(right, str) and None not in (left, right):
+            same = values.spell(left) == values.spell(right)  # the label "1" is the number 1
+        return bool(same) == (sign == "==")
+    with suppress(TypeError, ValueError):
+        return bool(_ORDERS[sign](*(float(v) if isinstance(v, str) else v for v in (left, right))))
+    if not isinstance(left, str) or not isinstance(right, str):
+        return False
+    if left in _RANKS and right in _RANKS:
+        return bool(_ORDERS[sign](_RANKS[left], _RANKS[right]))
+    return bool(_ORDERS[sign](left, right))
 
 
-def _compare_by_value(found: re.Match[str]) -> str:
-    if found["order"] is None:
-        return found[0]
-    return f"{found['before']} ordered({found['left']}, '{found['order']}', {found['right']})"
+def _rewrite(tokens: Iterator[str]) -> str:
+    """Reads up to and including a closing bracket, or to the end."""
+    done, clause = "", list[str]()
+    for token in tokens:
+        if token in ("(", "[", "{"):
+            clause.append(token + _rewrite(tokens))
+        elif token in (")", "]", "}"):
+            return done + _clause(clause) + token
+        elif token in _LOOSER:
+            done, clause = f"{done}{_clause(clause)} {token} ", []
+        else:
+            clause.append(token)
+    return done + _clause(clause)
+
+
+def _clause(tokens: list[str]) -> str:
+    signs = [place for place, token in enumerate(tokens) if token in _SIGNS]
+    if not signs:
+        return "".join(tokens)
+    edges = [-1, *signs, len(tokens)]
+    operands = ["".join(tokens[start + 1 : end]) for start, end in pairwise(edges)]
+    links = (f"compare({operands[n]}, '{tokens[place]}', {operands[n + 1]})" for n, place in enumerate(signs))
+    return f"({' and '.join(links)})"
 
 
 @lru_cache(maxsize=32768)
@@ -35,9 +68,10 @@ def compiled_condition(expression: str) -> Program:
     expression = expression.strip()
     if expression.startswith("{{") and expression.endswith("}}"):
         expression = expression[2:-2].strip()
-    program = Program(f"{{% if {_COMPARISON.sub(_compare_by_value, expression)} %}}yes{{% endif %}}")
+    Program(f"{{% if {expression} %}}{{% endif %}}")  # for errors in the author's own terms
+    program = Program(f"{{% if {_rewrite(iter(_TOKEN.findall(expression)))} %}}yes{{% endif %}}")
     program.engine.undefined_behavior = "chainable"  # an event without the field simply does not match
-    program.engine.add_global("ordered", _ordered)
+    program.engine.add_global("compare", _compare)
     return program
 
 

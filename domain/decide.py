@@ -38,6 +38,7 @@ class Resolve(Struct, frozen=True):
 
     position: Position
     seen_at: datetime
+    told: frozenset[tuple[Channel, str]]  # the endpoints that it goes to
 
 
 @dataclass(slots=True)
@@ -68,8 +69,8 @@ def decide(catalogue: Catalogue, state: State, cause: Event | Release, now: date
 
     decision = Decision()
     _plan(catalogue, cause, now, decision)
-    _keep_order(state, cause, now, decision)
     _schedule(cause, now, decision)
+    _keep_order(state, cause, now, decision)
     if not decision.deliveries:
         decision.outcome = EventOutcome.NO_RULE_MATCHED
     return decision
@@ -109,6 +110,8 @@ def _plan(catalogue: Catalogue, event: Event, now: datetime, decision: Decision)
         if first is not delivery:
             if first.message is None and delivery.message is not None:
                 kept[delivery.identity], first, delivery = delivery, delivery, first
+            if delivery.addressee.trusted and not first.addressee.trusted:  # an event cannot undo the operator's word
+                first.addressee = delivery.addressee
             decision.notes.append(
                 f"{_origin(delivery)} reaches the same {delivery.channel} address as {_origin(first)}: sent once"
             )
@@ -121,20 +124,22 @@ def _plan(catalogue: Catalogue, event: Event, now: datetime, decision: Decision)
 
 
 def _keep_order(state: State, event: Event, now: datetime, decision: Decision) -> None:
-    """Remembers a resolve, and holds back a firing that comes too late to go out ahead of it."""
+    """Remembers who is told of a resolve, and keeps from them a firing that comes too late to go ahead of it."""
     if event.key is None:
         return
-    position, latest = event.position(now), state.resolves.get((event.tenant, event.key))
-    if latest is None or position > latest.position:
-        decision.resolve = Resolve(position, now) if event.resolved else None
+    going = [delivery for delivery in decision.deliveries if not delivery.status.final]
+    latest = state.resolves.get((event.tenant, event.key))
+    if latest is None or event.position > latest.position:
+        if event.resolved and going:
+            decision.resolve = Resolve(event.position, now, frozenset((d.channel, d.endpoint) for d in going))
     elif not event.resolved and now > latest.seen_at + RESOLVE_DELAY / 2:
-        detail = "a later event has already resolved its key"
-        _end(decision, Transition(Status.SUPPRESSED, Reason.ALREADY_RESOLVED, detail))
+        ending = Transition(Status.SUPPRESSED, Reason.ALREADY_RESOLVED, "a later event has already resolved its key")
+        _end([d for d in going if (d.channel, d.endpoint) in latest.told], ending)
 
 
 def _schedule(event: Event, now: datetime, decision: Decision) -> None:
     if event.expires_at is not None and event.expires_at <= max(now, event.send_at or now):
-        _end(decision, EXPIRED)
+        _end(decision.deliveries, EXPIRED)
     elif event.send_at is not None and event.send_at > now:
         for delivery in decision.deliveries:
             if delivery.status is Status.QUEUED:
@@ -154,8 +159,8 @@ def _release(catalogue: Catalogue, delivery: Waiting, now: datetime) -> tuple[Tr
     return Transition(Status.QUEUED), provider
 
 
-def _end(decision: Decision, ending: Transition) -> None:
-    for delivery in decision.deliveries:
+def _end(deliveries: list[Delivery], ending: Transition) -> None:
+    for delivery in deliveries:
         if not delivery.status.final:
             delivery.status, delivery.reason, delivery.detail = ending.status, ending.reason, ending.detail
             delivery.message = None

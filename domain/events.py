@@ -1,15 +1,12 @@
 """What a service tells Tocsin."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 
 from .addresses import Channel
-
-# A `time` further ahead than this is a broken clock, which must not outrank every later event of its key.
-_MAX_CLOCK_ERROR = timedelta(days=1)
 
 
 class Severity(StrEnum):
@@ -36,23 +33,36 @@ _SEVERITY_SYNONYMS = {
 }
 
 
-class Recipient(Struct, frozen=True, omit_defaults=True):
-    """One entry of a direct message's `to`, with either a template or literal content."""
+class Phrasing(Struct, frozen=True, omit_defaults=True):
+    """How a direct message is worded: by a template, or literally. A literal subject goes with either."""
 
-    channel: Channel
-    address: str | None = None
-    person: str | None = None
     template: str | None = None
     subject: str | None = None
     body: str | None = None
     html: str | None = None
 
+    def over(self, shared: "Phrasing") -> "Phrasing":
+        """One recipient's own, filled in from the event's. A body and its HTML are never taken from both."""
+        if self.template:
+            return self
+        text = self if self.body or self.html else shared
+        return Phrasing(text.template, self.subject or shared.subject, text.body, text.html)
+
+
+class Recipient(Struct, frozen=True, omit_defaults=True):
+    """One entry of a direct message's `to`."""
+
+    channel: Channel
+    address: str | None = None
+    person: str | None = None
+    phrasing: Phrasing = Phrasing()
+
 
 class Position(NamedTuple):
     """Orders the events that share a key."""
 
-    time: datetime
-    sequence: int
+    time: datetime  # its own, but no later than it was stored: a fast clock must not outrank what follows
+    sequence: int  # in the stream
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -60,7 +70,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     kind: str
     id: str
     time: datetime
-    sequence: int  # in the stream it came from
+    position: Position
     severity: Severity = Severity.INFO
     resolved: bool = False
     key: str | None = None
@@ -69,15 +79,13 @@ class Event(Struct, frozen=True, omit_defaults=True):
     labels: dict[str, str] = {}
     data: bytes = b"{}"  # JSON, exactly as the producer wrote it
     to: tuple[Recipient, ...] = ()
+    phrasing: Phrasing = Phrasing()  # for those in `to`
     send_at: datetime | None = None
     expires_at: datetime | None = None
 
     @property
     def status(self) -> str:
         return "resolved" if self.resolved else "firing"
-
-    def position(self, now: datetime) -> Position:
-        return Position(self.time if self.time < now + _MAX_CLOCK_ERROR else now, self.sequence)
 
 
 class EventOutcome(StrEnum):

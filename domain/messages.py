@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from . import values
 from .addresses import Channel
 from .catalogue import Person, Template
-from .events import Event, Recipient
+from .events import Event, Phrasing
 from .reasons import Reason, Refusal
 from .templating import Text, Variables, as_value, compiled, plain
 
@@ -37,7 +37,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     def about(cls, event: Event, content: Content, channel: Channel, sensitive: bool) -> "Message":
         # Only webhooks pass the event's data on, and nobody needs the other recipients.
         data = event.data if channel is Channel.WEBHOOK else b"{}"
-        return cls(content, structs.replace(event, to=(), data=data), sensitive)
+        return cls(content, structs.replace(event, to=(), phrasing=Phrasing(), data=data), sensitive)
 
     @property
     def size(self) -> int:
@@ -71,24 +71,25 @@ def required_path(variable: str) -> str:
     return variable if variable.split(".")[0] in (*EVENT_VARIABLES, "person") else f"data.{variable}"
 
 
-def from_template(template: Template, channel: Channel, variables: Variables) -> Content:
+def from_template(template: Template, channel: Channel, variables: Variables, subject: str | None) -> Content:
+    """A literal `subject` takes the place of the template's."""
     for path in map(required_path, template.required):
         if not variables.has(path):
             raise Refusal(Reason.MISSING_VARIABLE, f"{path} is missing")
     wording = template.wording(channel)
-    if channel is Channel.EMAIL and not wording.subject:
+    if channel is Channel.EMAIL and not (subject or wording.subject):
         raise Refusal(Reason.TEMPLATE_ERROR, "an email needs a subject")
     html = wording.html if channel is Channel.EMAIL else None
     return Content(
-        compiled(wording.subject).render(variables) if wording.subject else (),
+        as_value(subject) if subject else compiled(wording.subject).render(variables) if wording.subject else (),
         compiled(wording.body).render(variables) if wording.body else (),
         plain(compiled(html, html=True).render(variables)) if html else None,
     )
 
 
-def literal(recipient: Recipient, event: Event) -> Content:
-    subject = as_value(recipient.subject) if recipient.subject else _headline(event)
-    return Content(subject, as_value(recipient.body or ""), recipient.html)
+def literal(phrasing: Phrasing, event: Event) -> Content:
+    subject = as_value(phrasing.subject) if phrasing.subject else _headline(event)
+    return Content(subject, as_value(phrasing.body or ""), phrasing.html)
 
 
 def built_in(event: Event, data: Any) -> Content:

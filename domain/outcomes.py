@@ -1,6 +1,6 @@
 """How one attempt to send went."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
 
@@ -17,12 +17,20 @@ class Result(StrEnum):
     UNKNOWN_AFTER_WRITE = "unknown_after_write"
 
 
+class Blame(Enum):
+    """Where the trouble is."""
+
+    DESTINATION = auto()  # the host or account as a whole
+    ENDPOINT = auto()  # this one address; its destination is working
+    EITHER = auto()
+
+
 class Outcome(Struct, frozen=True):
     result: Result
     detail: str  # stored and logged in the clear, so never the far end's own words
     reason: Reason | None = None  # where there is a better one than the result's name
     retry_after: float | None = None  # seconds
-    endpoint_only: bool = False  # the trouble says nothing about others at the same destination
+    blame: Blame = Blame.DESTINATION
 
 
 WORKER_LOST = Outcome(Result.UNKNOWN_AFTER_WRITE, "the worker stopped during the send", Reason.WORKER_LOST)

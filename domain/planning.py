@@ -6,7 +6,7 @@ from . import messages
 from .addresses import MAX_ADDRESS_LENGTH, Channel, endpoint_of
 from .catalogue import Action, Catalogue, Person, Tenant
 from .deliveries import Addressee, Delivery, Lane, Status
-from .events import Event, Recipient, Severity
+from .events import Event, Phrasing, Recipient, Severity
 from .messages import Content, Message
 from .reasons import Reason, Refusal
 from .templating import Variables, compiled, fill, is_template
@@ -51,7 +51,10 @@ class Planner:
 
     def plan(self, order: Action | Recipient, rule: str | None) -> Delivery:
         """Never raises for a fault of this one delivery: it comes back failed, with the cause."""
-        name, preferred = (order.name, order.provider) if isinstance(order, Action) else (None, None)
+        if isinstance(order, Action):
+            name, preferred, phrasing = order.name, order.provider, Phrasing(order.template)
+        else:
+            name, preferred, phrasing = None, None, order.phrasing.over(self._event.phrasing)
         addressee, fault = self._addressee(order)
         delivery = Delivery(
             channel=order.channel,
@@ -59,7 +62,7 @@ class Planner:
             endpoint=endpoint_of(addressee.address) or f"nobody:{order.person or order.address}",
             action=name,
             rule=rule,
-            template=order.template,
+            template=phrasing.template,
             lane=self._lane,
             due_at=self._due_at,
             expires_at=self._expires_at,
@@ -68,7 +71,7 @@ class Planner:
         if fault is None and delivery.provider is None:
             fault = no_provider(order.channel)
         if fault is None:
-            delivery.message, fault = self._message(order)
+            delivery.message, fault = self._message(order.channel, phrasing, order.person)
         if fault is not None:
             delivery.reason, delivery.detail = fault.reason, fault.detail
         if delivery.message is None:
@@ -97,48 +100,47 @@ class Planner:
             return nobody, Refusal(Reason.TOO_LARGE, f"address: longer than {MAX_ADDRESS_LENGTH} characters")
         return Addressee(address.strip(), order.person, trusted), None
 
-    def _message(self, order: Action | Recipient) -> tuple[Message | None, Refusal | None]:
+    def _message(
+        self, channel: Channel, phrasing: Phrasing, person: str | None
+    ) -> tuple[Message | None, Refusal | None]:
         """The message, or the fault that prevents it. A page can have both."""
-        text = (order.subject, order.body, order.html) if isinstance(order, Recipient) else None
-        key = (order.channel, order.template, text, order.person if self._is_personal(order) else None)
+        if person is not None and not self._is_personal(channel, phrasing):
+            person = None
+        key = (channel, phrasing, person)
         if key not in self._worded:
             content: Content | None
             try:
-                content, fault = self._content(order), None
+                content, fault = self._content(channel, phrasing, person), None
             except Refusal as refusal:
-                fault = Refusal(refusal.reason, f"template {order.template}: {refusal.detail}")
+                fault = Refusal(refusal.reason, f"template {phrasing.template}: {refusal.detail}")
                 content = self._built_in() if self._lane is Lane.PAGE else None
-            message = Message.about(self._event, content, order.channel, self._sensitive) if content else None
+            message = Message.about(self._event, content, channel, self._sensitive) if content else None
             self._worded[key] = message, fault
             self._size += message.size if message else 0
             if self._size > MAX_PLANNED_SIZE:
                 raise Refusal(Reason.TOO_LARGE, f"its messages add up to over {MAX_PLANNED_SIZE >> 20} MiB")
         return self._worded[key]
 
-    def _is_personal(self, order: Action | Recipient) -> bool:
-        if order.person is None or order.template is None:
-            return False
-        template = self._catalogue.template(self._tenant, order.template)
-        wording = template and template.wording(order.channel)
+    def _is_personal(self, channel: Channel, phrasing: Phrasing) -> bool:
+        template = self._catalogue.template(self._tenant, phrasing.template or "")
+        wording = template and template.wording(channel)
         sources = (wording.subject, wording.body, wording.html) if wording else ()
         return any(source and compiled(source).uses("person") for source in sources)
 
-    def _content(self, order: Action | Recipient) -> Content:
-        if order.template is None:
-            if isinstance(order, Recipient) and (order.subject or order.body or order.html):
-                return messages.literal(order, self._event)
-            return self._built_in()
+    def _content(self, channel: Channel, phrasing: Phrasing, person: str | None) -> Content:
+        if phrasing.template is None:
+            is_literal = phrasing.subject or phrasing.body or phrasing.html
+            return messages.literal(phrasing, self._event) if is_literal else self._built_in()
 
-        template = self._catalogue.template(self._tenant, order.template)
+        template = self._catalogue.template(self._tenant, phrasing.template)
         if template is None:
             raise Refusal(Reason.UNKNOWN_TEMPLATE, "there is no such template")
         if template.retired:
             raise Refusal(Reason.TEMPLATE_RETIRED, "it is retired")
         variables = self.variables
-        if order.person is not None and self._is_personal(order):
-            person = self._tenant.people.get(order.person, Person())
-            variables = messages.with_person(variables, order.person, person)
-        return messages.from_template(template, order.channel, variables)
+        if person is not None:
+            variables = messages.with_person(variables, person, self._tenant.people.get(person, Person()))
+        return messages.from_template(template, channel, variables, phrasing.subject)
 
     def _built_in(self) -> Content:
         return messages.built_in(self._event, {} if self._sensitive else self.variables.names["data"])

@@ -27,7 +27,7 @@ _TAG = re.compile(
     re.S,
 )
 _PRINT = re.compile(r"(\{\{[-+]?)(.*?)([-+]?\}\})", re.S)
-_PATH = re.compile(rf"\s*(?!loop\.)[A-Za-z_]\w*(\.\w+|\[(\w+|{STRING})\])*\s*")
+_PATH = re.compile(rf"\s*(?!loop\.)[A-Za-z_]\w*(\.\w+|\[(\w+|{STRING})\])*\s*(\|\s*default\([^()]*\)\s*)?")
 _SUBSCRIPT = re.compile(r"""\[\s*["']([\w-]+)["']\s*\]|\.get\(\s*["']([\w-]+)["']""")
 _CAPTURE = re.compile(r"\bend(set|macro|filter|call|block)\b|\brecursive\b")
 
@@ -106,6 +106,11 @@ def _set_aside(value: Any) -> str:
     return _HOLE
 
 
+def _default(value: Any, fallback: Any = "", boolean: bool = False) -> Any:
+    """Unlike the engine's own, it replaces null too."""
+    return fallback if value is None or (boolean and not value) else value
+
+
 def _to_json(value: Any, indent: int = 0) -> str:
     json = (
         values.encode(value).decode()
@@ -130,7 +135,7 @@ class Program:
             undefined_behavior="semi_strict",  # type: ignore[call-overload]  # missing from the stubs
             auto_escape_callback=(lambda _: "html") if html else None,
             finalizer=_set_aside if self._sets_values_aside else _spell,
-            filters={"tojson": _to_json},
+            filters={"tojson": _to_json, "default": _default, "d": _default},
             globals={"_computed": _note_computed},
         )
         if _HOLE in source:
@@ -176,9 +181,10 @@ class Program:
         """A mistake that the engine would report only when it ran that line."""
         if re.search(r"\{%[-+]?\s*(include|import|from|extends)\b", self._code):
             return "a template cannot include or import another"
-        for name in re.findall(r"\|\s*(\w+)", self._code):
-            if not self.engine.eval_expr("name is filter", name=name):
-                return f"unknown filter {name!r}"
+        for kind, before in (("filter", r"\|\s*"), ("test", r"\bis\s+(?:not\s+)?")):
+            for name in re.findall(rf"{before}(\w+)", self._code):
+                if not self.engine.eval_expr(f"name is {kind}", name=name):
+                    return f"unknown {kind} {name!r}"
         assigned = re.findall(r"\b(?:set|macro)\s+(\w+)", self._code)
         allowed = {*known, *assigned, *self.engine.globals, "loop", "caller"}
         for name in sorted(self.engine.undeclared_variables_in_template("main") - allowed):

@@ -16,6 +16,7 @@ class Window:
     def __init__(self) -> None:
         self.busy = 0
         self._best = float("inf")  # the lowest mean time of a sample
+        self._filled = False  # at some point of this sample
         self._resize(_SMALLEST)
 
     @property
@@ -35,17 +36,17 @@ class Window:
             self._times.append(seconds)
             self._failures += not healthy
         self._to_end -= 1
-        if self._to_end:
-            return
-        if not self._times:
-            return self._resize(self._size)
+        if not self._to_end:
+            self._resize(self._next_size() if self._times else self._size)
+
+    def _next_size(self) -> int:
         mean = sum(self._times) / len(self._times)
         if self._failures * 4 > len(self._times) or mean > 2.5 * self._best + 2 * _NOISE:
             if self._size == _SMALLEST and not self._failures:  # it is not our doing: the receiver has changed
                 self._best = mean
-            return self._resize(max(self._size // 2, _SMALLEST))
+            return max(self._size // 2, _SMALLEST)
         self._best = min(self._best, mean)
-        self._resize(self._size * 2 if self._filled and mean < 1.5 * self._best + _NOISE else self._size)
+        return self._size * 2 if self._filled and mean < 1.5 * self._best + _NOISE else self._size
 
     def _resize(self, size: int) -> None:
         self._size = self._to_start = self._to_end = size

@@ -92,12 +92,19 @@ def _source_problems(config: Config) -> Iterator[Problem]:
         if not is_template(source.tenant) and source.tenant not in config.tenants:
             hint = did_you_mean(source.tenant, config.tenants)
             yield Problem(("sources", name, "tenant"), f"unknown tenant {source.tenant!r}{hint}")
-        if source.severity and not is_template(source.severity) and source.severity.lower() not in set(Severity):
+        if source.severity and not is_template(source.severity) and not _is_severity(source.severity):
             cause = f"must be one of {', '.join(Severity)}, or a template such as {{{{ data.level }}}}"
             yield Problem(("sources", name, "severity"), cause)
         if source.id and not is_template(source.id):
             cause = "would give every event the same id; write a template such as {{ data.id }}"
             yield Problem(("sources", name, "id"), cause)
+
+
+def _is_severity(text: str) -> bool:
+    try:
+        return bool(Severity(text))
+    except ValueError:
+        return False
 
 
 def _validate(model: type[T], value: Any, place: Place) -> T:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..domain import values
 from ..domain.addresses import Channel
-from ..domain.events import Event, Recipient, Severity
+from ..domain.events import Event, Phrasing, Position, Recipient, Severity
 from ..domain.kinds import is_code, is_kind, is_name
 from ..domain.reasons import Reason, Refusal
 from .timestamps import parse_timestamp
@@ -25,8 +25,12 @@ MAX_LABELS = 100
 MAX_NAME_LENGTH = 256  # of an id or scope
 MAX_SCHEDULE = timedelta(days=366)  # so that a scheduled delivery goes out before its month is dropped
 
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # the very last instant would come back from PostgreSQL as "infinity"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_CONTENT_FIELDS = ("template", "subject", "body", "html")
+_EMPTY: tuple[Any, ...] = (None, "", [], {})  # how typed languages write "not set"
+_NO_PHRASING = Phrasing()
+
+Readers = dict[str, Callable[[Any], Any]]
 
 
 class Envelope(Struct, frozen=True):
@@ -36,6 +40,7 @@ class Envelope(Struct, frozen=True):
     body: bytes
     headers: dict[str, str]
     stream: str
+    consumer: str
     sequence: int
     stored_at: datetime
 
@@ -106,22 +111,17 @@ def read_object(body: bytes) -> dict[str, Any]:
 
 def build_event(tenant: str, kind: str, fields: dict[str, Any], data: bytes, envelope: Envelope) -> Event:
     check_names(tenant, kind)
-    read = {
-        name: _read(name, reader, value)
-        for name, value in fields.items()
-        if value is not None and value != "" and (reader := _READERS.get(name))
-    }
-    if "to" in read:
-        shared = {name: read[name] for name in _CONTENT_FIELDS if name in read}
-        read["to"] = tuple(_recipient(f"to[{n}]", entry, shared) for n, entry in enumerate(read["to"]))
+    read = _read_fields("", fields, _EVENT_READERS)
+    time = read.get("time") or envelope.stored_at
+    to = read.get("to", ())
     if (send_at := read.get("send_at")) and send_at > envelope.stored_at + MAX_SCHEDULE:
         raise Refusal(Reason.INVALID_FIELD, f"send_at: more than {MAX_SCHEDULE.days} days ahead")
     return Event(
         tenant=tenant,
         kind=kind,
         id=read.get("id") or _read(MESSAGE_ID_HEADER, _name, envelope.default_id),
-        time=read.get("time") or envelope.stored_at,
-        sequence=envelope.sequence,
+        time=time,
+        position=Position(min(time, envelope.stored_at), envelope.sequence),
         severity=read.get("severity", Severity.INFO),
         resolved=read.get("status", False),
         key=read.get("key"),
@@ -129,7 +129,8 @@ def build_event(tenant: str, kind: str, fields: dict[str, Any], data: bytes, env
         resource=read.get("resource"),
         labels=read.get("labels", {}),
         data=data,
-        to=read.get("to", ()),
+        to=to,
+        phrasing=_phrasing("", fields) if to else _NO_PHRASING,
         send_at=send_at,
         expires_at=read.get("expires_at"),
     )
@@ -137,7 +138,7 @@ def build_event(tenant: str, kind: str, fields: dict[str, Any], data: bytes, env
 
 def readable_id(fields: dict[str, Any], envelope: Envelope) -> str | None:
     try:
-        return _name(envelope.default_id if fields.get("id") in (None, "") else fields["id"])
+        return _name(envelope.default_id if fields.get("id") in _EMPTY else fields["id"])
     except ValueError:
         return None
 
@@ -147,7 +148,7 @@ def substance(event: Event) -> bytes:
     return values.encode_sorted(
         (
             *(event.severity, event.resolved, event.key, event.scope, event.resource, event.labels),
-            *(values.decode(event.data), event.to, event.send_at, event.expires_at),
+            *(values.decode(event.data), event.to, event.phrasing, event.send_at, event.expires_at),
         )
     )
 
@@ -176,6 +177,14 @@ def _is_too_deep(value: Any) -> bool:
             return False
         level = [item for container in containers for item in container]
     return True
+
+
+def _read_fields(place: str, fields: dict[str, Any], readers: Readers) -> dict[str, Any]:
+    return {
+        name: _read(place + name, readers[name], value)
+        for name, value in fields.items()
+        if name in readers and value not in _EMPTY
+    }
 
 
 def _read(name: str, reader: Callable[[Any], Any], value: Any) -> Any:
@@ -216,7 +225,7 @@ def _choice(read: Callable[[str], Any], choices: str) -> Callable[[Any], Any]:
 
 
 def _time(value: Any) -> datetime | None:
-    moment = parse_timestamp(value)
+    moment = min(parse_timestamp(value), _NEVER)
     return moment if moment.year > 1 and moment.timestamp() else None  # Go's and C's ways to say "not set"
 
 
@@ -236,30 +245,30 @@ def _labels(value: Any) -> dict[str, str]:
     return {name: values.spell(label) for name, label in value.items() if label is not None}
 
 
-def _to(value: Any) -> list[Any]:
+def _to(value: Any) -> tuple[Recipient, ...]:
     entries = [value] if isinstance(value, dict) else value
     if not isinstance(entries, list):
         raise ValueError(f"must be an array of objects, not {_type_of(value)}")
     if len(entries) > MAX_RECIPIENTS:
         raise Refusal(Reason.TOO_MANY_RECIPIENTS, f"to: there are {len(entries)}; the limit is {MAX_RECIPIENTS}")
-    return entries
+    return tuple(_recipient(f"to[{number}]", entry) for number, entry in enumerate(entries))
 
 
-def _recipient(place: str, entry: Any, shared: dict[str, str]) -> Recipient:
+def _recipient(place: str, entry: Any) -> Recipient:
     if not isinstance(entry, dict):
         raise Refusal(Reason.INVALID_FIELD, f"{place}: must be an object, not {_type_of(entry)}")
-    read = {
-        name: _read(f"{place}.{name}", _READERS.get(name, _text), entry[name])
-        for name in ("address", "person", *_CONTENT_FIELDS)
-        if entry.get(name) is not None
-    }
-    if "address" not in read and "person" not in read:
+    if "address" not in entry and "person" not in entry:
         raise Refusal(Reason.INVALID_FIELD, f"{place}: needs an address or a person")
-    # Its own template or text wins over the event's.
-    if "template" not in read:
-        own_text = any(name in read for name in _CONTENT_FIELDS)
-        read = {name: text for name, text in shared.items() if not (own_text and name == "template")} | read
-    return Recipient(_read(f"{place}.channel", _channel, entry.get("channel")), **read)
+    whom = _read_fields(f"{place}.", entry, {"address": _text, "person": _text}) or {"address": ""}
+    channel = _read(f"{place}.channel", _channel, entry.get("channel"))
+    return Recipient(channel, phrasing=_phrasing(f"{place}.", entry), **whom)
+
+
+def _phrasing(place: str, fields: dict[str, Any]) -> Phrasing:
+    phrasing = Phrasing(**_read_fields(place, fields, _PHRASING_READERS))
+    if phrasing.template and (phrasing.body or phrasing.html):
+        raise Refusal(Reason.INVALID_FIELD, f"{place}template: give either a template or a body, not both")
+    return phrasing
 
 
 def _template_code(value: Any) -> str:
@@ -270,7 +279,8 @@ def _template_code(value: Any) -> str:
 
 
 _channel = _choice(Channel, ", ".join(Channel))
-_READERS: dict[str, Callable[[Any], Any]] = {
+_PHRASING_READERS: Readers = {"template": _template_code, "subject": _text, "body": _text, "html": _text}
+_EVENT_READERS: Readers = {
     "id": _name,
     "time": _time,
     "severity": _choice(Severity, ", ".join(Severity)),
@@ -282,8 +292,4 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "send_at": _time,
     "expires_at": _time,
     "to": _to,
-    "template": _template_code,
-    "subject": _text,
-    "body": _text,
-    "html": _text,
 }

@@ -48,6 +48,7 @@ class DeadLetterReport(Struct):
     reason: str
     detail: str
     stream: str
+    consumer: str
     sequence: int
     stored_at: datetime
     subject: Revealed = UNSET

@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator
 from ..domain.catalogue import OneOrMore, Pattern, Validated
 from ..domain.events import Event, Severity
 from ..domain.reasons import Refusal
-from ..domain.templating import Variables, fill
+from ..domain.templating import Variables, compiled, plain
 from .events import Envelope, Unreadable, build_event, read_json, readable_id, trimmed
 from .timestamps import parse_timestamp
 
@@ -61,12 +61,12 @@ class Source(Validated):
             )
             for place, source in self.mappings():
                 try:
-                    value = fill(source, variables)
+                    text = compiled(source).render(variables)
                 except Refusal as refusal:
                     raise Refusal(refusal.reason, f"{'.'.join(place)}: {refusal.detail}") from None
-                # A null in the message prints as "null": as an id, it would make all such events one.
-                if value != "null":
-                    (fields["labels"] if len(place) > 1 else fields)[place[-1]] = value
+                # Half an id, such as "order-null", would make different events one. So it is no id at all.
+                if "null" not in text[1::2] and not (place == ("id",) and "" in text[1::2]):
+                    (fields["labels"] if len(place) > 1 else fields)[place[-1]] = plain(text)
             for word, severity in self.severities.items():
                 if word.casefold() == fields.get("severity", "").casefold():
                     fields["severity"] = severity

@@ -78,11 +78,13 @@ class _Reader:
         if len(place) > MAX_DEPTH:
             raise YamlError(_line(event), f"nested more than {MAX_DEPTH} levels deep")
         self._document.lines.setdefault(place, _line(event))
+        if (getattr(event, "tag", None) or "").startswith("!"):
+            raise YamlError(_line(event), "tags are not read; put quotes around a value that starts with !")
         before = self._count
         self._count += 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise YamlError(_line(event), f"no anchor &{event.anchor} stands before this alias")
+                raise YamlError(_line(event), "this alias has no anchor; put quotes around a value that starts with *")
             value, size = self._anchors[event.anchor]
             self._count += size
         elif isinstance(event, yaml.ScalarEvent):
@@ -124,7 +126,7 @@ class _Reader:
     def _scalar(self, event: yaml.ScalarEvent) -> str | None:
         if "${" in event.value:
             return _VARIABLE.sub(lambda found: self._substitute(found, event), event.value)
-        if event.style or event.tag:
+        if event.style or event.tag:  # such as !!str
             return str(event.value)
         return None if event.value in _NULLS else Unquoted(event.value)
 

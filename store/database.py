@@ -132,7 +132,7 @@ async def _connect(url: str, size: int, patience: timedelta | None) -> "asyncpg.
             reset=_keep_settings,
             max_cached_statement_lifetime=0,
         )
-    except ValueError:
+    except (ValueError, OverflowError):
         raise ConfigurationError("TOCSIN_DATABASE_URL is not a postgresql:// URL") from None
     except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
         where = urlsplit(url).netloc.rpartition("@")[2] or "its local socket"

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ..domain.addresses import destination_of
-from ..domain.decide import Decision, Resolve, State
+from ..domain.decide import Decision, State
 from ..domain.deliveries import Status
-from ..domain.events import Event, EventOutcome, Position
+from ..domain.events import Event, EventOutcome
 from ..domain.reasons import Refusal
 from ..schema.events import Envelope
 from . import sealed, work
@@ -45,7 +45,7 @@ async def remember(db: Session, arrived: dict[Identity, bytes], now: datetime) -
 async def load_state(db: Session, events: Sequence[Event]) -> State:
     keys = {db.hasher.of("key", e.tenant, e.key): (e.tenant, e.key) for e in events if e.key is not None}
     rows = await db.run("resolves", keys=list(keys)) if keys else []
-    return State({keys[key]: Resolve(Position(at, sequence), seen_at) for key, at, sequence, seen_at in rows})
+    return State({keys[key]: sealed.RESOLVE.open(db.keyring, content, keys[key][0], key) for key, content in rows})
 
 
 class Entries:
@@ -76,7 +76,7 @@ class Entries:
         tenant = tenant or SYSTEM_TENANT
         row = sealed.letter_row(envelope.stream, envelope.sequence)
         content = sealed.DEAD_LETTER.seal(self._db.keyring, envelope, tenant, row)
-        place = envelope.stream, envelope.sequence, envelope.stored_at
+        place = envelope.stream, envelope.consumer, envelope.sequence, envelope.stored_at
         self._dead_letters.append((*place, tenant, kind, event_id, refusal.reason, refusal.detail, content))
         self.size += len(content)
 
@@ -88,7 +88,12 @@ class Entries:
         self._add_deliveries(event, decision)
         if decision.resolve is not None and event.key is not None:
             key = self._db.hasher.of("key", event.tenant, event.key)
-            self._resolves[key] = (key, event.tenant, *decision.resolve.position)
+            self._resolves[key] = (
+                key,
+                event.tenant,
+                *event.position,
+                sealed.RESOLVE.seal(self._db.keyring, decision.resolve, event.tenant, key),
+            )
 
     async def flush(self) -> None:
         db, now = self._db, self._now
@@ -105,10 +110,10 @@ class Entries:
         for query, names, rows in (
             ("add_turns", "delivery_id tenant line resolved happened_at sequence", self._turns),
             ("add_timers", "due_at tenant deliveries", self._timers),
-            ("remember_resolves", "key tenant happened_at sequence", list(self._resolves.values())),
+            ("remember_resolves", "key tenant happened_at sequence sealed", list(self._resolves.values())),
             (
                 "add_dead_letters",
-                "stream sequence stored_at tenant kind event_id reason detail sealed",
+                "stream consumer sequence stored_at tenant kind event_id reason detail sealed",
                 self._dead_letters,
             ),
         ):
@@ -149,7 +154,7 @@ class Entries:
                     self._queued.append(work.Entry(route, delivery_id, size))
                 if event.key is not None:
                     line = hasher.of("line", tenant, event.key, d.channel, d.endpoint)
-                    self._turns.append((delivery_id, tenant, line, event.resolved, *event.position(self._now)))
+                    self._turns.append((delivery_id, tenant, line, event.resolved, *event.position))
             self._deliveries.append(
                 (
                     *(delivery_id, tenant, event.kind, event.id, event.scope, d.channel, d.lane, d.provider),

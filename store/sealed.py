@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
+from ..domain.decide import Resolve
 from ..domain.deliveries import Addressee
 from ..domain.events import Event
 from ..domain.messages import Message
@@ -44,4 +45,5 @@ def letter_row(stream: str, sequence: int) -> bytes:
 EVENT = Column("events", EventRecord)  # by event_row
 MESSAGE = Column("messages", Message)  # by id
 ADDRESSEE = Column("deliveries", Addressee)  # by id
+RESOLVE = Column("resolves", Resolve)  # by key
 DEAD_LETTER = Column("dead_letters", Envelope)  # by letter_row

@@ -54,6 +54,7 @@ async def dead_letters(
         before=after and after.stored_at,
         before_sequence=after and after.sequence,
         before_stream=after and after.stream,
+        before_consumer=after and after.consumer,
         limit=limit,
     )
     return [_dead_letter(db, row, reveal=search.reveal) for row in rows]
@@ -109,4 +110,4 @@ _DELIVERY_COLUMNS = (
     *("tenant", "kind", "event_id", "channel", "status", "reason", "detail", "paused_by", "provider", "rule"),
     *("template", "attempts", "received_at", "changed_at", "due_at", "expires_at"),
 )
-_DEAD_LETTER_COLUMNS = ("tenant", "kind", "event_id", "reason", "detail", "stream", "sequence", "stored_at")
+_DEAD_LETTER_COLUMNS = ("tenant", "kind", "event_id", "reason", "detail", "stream", "consumer", "sequence", "stored_at")

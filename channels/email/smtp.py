@@ -4,6 +4,8 @@ import re
 import socket
 import ssl
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal, NamedTuple
@@ -14,7 +16,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from ...domain.addresses import Channel
 from ...domain.catalogue import OneOrMore
 from ...domain.durations import Duration
-from ...domain.outcomes import Outcome, Result
+from ...domain.outcomes import Blame, Outcome, Result
 from ...runtime.egress import EgressPolicy
 from ...schema.config import ProviderSettings
 from ..provider import Provider, Request, Undeliverable
@@ -32,6 +34,12 @@ def _sender(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+|\[?[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*\]?", text):
+        raise ValueError("must be a host name or IP address alone, with no scheme or port")
+    return text
+
+
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
@@ -39,7 +47,7 @@ def _lower(value: Any) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class SmtpSettings(ProviderSettings):
     channels: OneOrMore[Literal[Channel.EMAIL]] = (Channel.EMAIL,)
-    host: Annotated[str, Field(min_length=1)]
+    host: Annotated[str, AfterValidator(_host)]
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     tls: Annotated[Literal["starttls", "tls", "none"], BeforeValidator(_lower)] = "starttls"
     sender: Annotated[str, AfterValidator(_sender)]
@@ -70,34 +78,35 @@ class Smtp(Provider[SmtpSettings, Mail]):
         try:
             recipient = mailbox(request.addressee.address)
         except ValueError as error:
-            outcome = Outcome(Result.INVALID_RECIPIENT, f"address: {error}", endpoint_only=True)
+            outcome = Outcome(Result.INVALID_RECIPIENT, f"address: {error}")
             raise Undeliverable(outcome) from None
         return Mail(recipient, build_email(request.id, self._sender, recipient, request.message.content, request.now))
 
     async def send(self, request: Request, payload: Mail) -> Outcome:
         address = payload.recipient.address
         options = [] if address.isascii() else ["SMTPUTF8"]
-        smtp, step = None, "connect"
+        smtp, step, writes = None, "connect", list[int]()
         try:
             smtp = await self._reuse(options)
             if smtp is None:
                 smtp = await self._connect()
                 if options and not smtp.supports_extension("smtputf8"):
                     detail = "the address is not ASCII, and the server lacks SMTPUTF8"
-                    return Outcome(Result.PERMANENT, detail, endpoint_only=True)
+                    return Outcome(Result.PERMANENT, detail)
                 step = "sender"
                 await smtp.mail(self._sender.address, options=options)
             step = "recipient"
             await smtp.rcpt(address, encoding="utf-8")
             step = "data"
-            reply = await smtp.data(payload.content)
+            with _watching_writes(smtp) as writes:
+                reply = await smtp.data(payload.content)
             self._idle.append((smtp, time.monotonic()))
             smtp = None
             return Outcome(Result.ACCEPTED, f"SMTP {reply.code}")
         except (aiosmtplib.SMTPException, OSError) as error:
-            return _classify(error, step)
+            return _classify(error, step, written=len(writes) > 1)
         except ValueError:  # aiosmtplib's own check of the address
-            return Outcome(Result.INVALID_RECIPIENT, "address: not an email address", endpoint_only=True)
+            return Outcome(Result.INVALID_RECIPIENT, "address: not an email address")
         finally:
             if smtp is not None:
                 smtp.close()
@@ -146,10 +155,29 @@ class Smtp(Provider[SmtpSettings, Mail]):
         return smtp
 
 
-def _classify(error: Exception, step: str) -> Outcome:
+@contextmanager
+def _watching_writes(smtp: aiosmtplib.SMTP) -> Iterator[list[int]]:
+    """`data` writes the command and then the message, and its errors do not say how far it got."""
+    protocol: Any = smtp.protocol
+    sizes: list[int] = []
+
+    def write(content: bytes) -> None:
+        sizes.append(len(content))
+        type(protocol).write(protocol, content)
+
+    if protocol is None:
+        raise aiosmtplib.SMTPServerDisconnected("closed")
+    protocol.write = write
+    try:
+        yield sizes
+    finally:
+        del protocol.write
+
+
+def _classify(error: Exception, step: str, *, written: bool) -> Outcome:
     if isinstance(error, aiosmtplib.SMTPResponseException) and 400 <= error.code < 600:
         return _classify_reply(error.code, error.message, step)
-    if step == "data":  # the final dot may have gone out
+    if written:  # the final dot may have gone out
         return Outcome(Result.UNKNOWN_AFTER_WRITE, "no reply to the message")
     if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in (error, error.__cause__)):
         return Outcome(Result.AUTH_CONFIG_ERROR, "the TLS certificate is not trusted")
@@ -163,11 +191,14 @@ def _classify_reply(code: int, text: str, step: str) -> Outcome:
     detail = f"SMTP {code}{' ' + status[0] if status else ''} at {step}"
     about_this_mail = step in ("recipient", "data") and code != 421
     if code < 500:
+        # 450 and 452 are about a mailbox: greylisted, busy or full. 451 can be the server's own fault.
+        about_the_mailbox = step == "recipient" and code in (450, 452) and not (status and status[0][:4] == "4.3.")
+        blame = Blame.ENDPOINT if about_the_mailbox else Blame.EITHER if about_this_mail else Blame.DESTINATION
         if _THROTTLING.search(text):
-            return Outcome(Result.THROTTLED, detail, endpoint_only=step == "recipient" and code != 421)
-        return Outcome(Result.TRANSIENT, detail, endpoint_only=about_this_mail)
+            return Outcome(Result.THROTTLED, detail, blame=Blame.DESTINATION if step == "data" else blame)
+        return Outcome(Result.TRANSIENT, detail, blame=blame)
     if not about_this_mail or code == 530:
         return Outcome(Result.AUTH_CONFIG_ERROR, detail)
     # 550 also covers refusals by policy, which the enhanced status tells apart.
     no_such_mailbox = step == "recipient" and code in (550, 551, 553) and (not status or status[0][:4] == "5.1.")
-    return Outcome(Result.INVALID_RECIPIENT if no_such_mailbox else Result.PERMANENT, detail, endpoint_only=True)
+    return Outcome(Result.INVALID_RECIPIENT if no_such_mailbox else Result.PERMANENT, detail)

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, SecretStr
 from ...domain.addresses import Channel, address_problem
 from ...domain.catalogue import OneOrMore
 from ...domain.deliveries import Lane
-from ...domain.outcomes import Outcome, Result
+from ...domain.outcomes import Blame, Outcome, Result
 from ...domain.reasons import Refusal
 from ...runtime.egress import EgressPolicy
 from ...runtime.http import TRUSTED, Transport
@@ -77,7 +77,7 @@ def _url(address: str) -> httpx.URL:
             return httpx.URL(address)
     except (httpx.InvalidURL, UnicodeError):
         problem = "not a valid URL"
-    raise Undeliverable(Outcome(Result.INVALID_RECIPIENT, f"address: {problem}", endpoint_only=True))
+    raise Undeliverable(Outcome(Result.INVALID_RECIPIENT, f"address: {problem}"))
 
 
 class Webhook(Provider[WebhookSettings, httpx.Request]):
@@ -112,7 +112,7 @@ class Webhook(Provider[WebhookSettings, httpx.Request]):
 
     async def send(self, request: Request, payload: httpx.Request) -> Outcome:
         answer = await call(self._transport, payload)
-        return answer if isinstance(answer, Outcome) else outcome_of(answer, request.now, endpoint_only=True)
+        return answer if isinstance(answer, Outcome) else outcome_of(answer, request.now, blame=Blame.EITHER)
 
     async def close(self) -> None:
         await self._transport.aclose()

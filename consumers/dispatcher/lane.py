@@ -18,7 +18,7 @@ from ...channels.provider import Provider, Request
 from ...domain.circuits import shows_health
 from ...domain.claims import Claim, Standing, Step, Wait, next_step
 from ...domain.deliveries import Lane, Status, Transition
-from ...domain.outcomes import WORKER_LOST, Outcome, Result
+from ...domain.outcomes import WORKER_LOST, Blame, Outcome, Result
 from ...domain.reasons import Reason
 from ...domain.retry import EXPIRED, QUICK_PAUSES, Terms
 from ...runtime import metrics
@@ -136,11 +136,11 @@ class LaneDispatcher:
             addressee, message = claimed.open(self._context.store.keyring, ref.tenant)
             return await self._provider.attempt(Request(ref.id.hex(), addressee, message, self._lane, now))
         except Unopenable as error:
-            return Outcome(Result.AUTH_CONFIG_ERROR, str(error), Reason.KEY_MISSING, endpoint_only=True)
+            return Outcome(Result.AUTH_CONFIG_ERROR, str(error), Reason.KEY_MISSING, blame=Blame.EITHER)
         except Exception as error:  # there is no telling how far it got
             log.error("a provider failed", provider=self._name, delivery=ref.id.hex(), exc_info=error)
             detail = f"a fault in Tocsin: {describe(error)}"
-            return Outcome(Result.UNKNOWN_AFTER_WRITE, detail, Reason.INTERNAL_ERROR, endpoint_only=True)
+            return Outcome(Result.UNKNOWN_AFTER_WRITE, detail, Reason.INTERNAL_ERROR, blame=Blame.EITHER)
 
     async def _record(self) -> None:
         finished, self._finished = self._finished, []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from ...domain.circuits import Breaker, Circuit, Trip, next_probe, shows_health
+from ...domain.circuits import Breaker, Circuit, Sent, Trip, next_probe
 from ...domain.claims import Claim
 from ...domain.outcomes import Outcome, Result
 from ...domain.retry import History, Terms, after_attempt, uses_a_try
@@ -46,15 +46,15 @@ class Recorder:
         changes, trips, probes = [], [], []
         for item in finished:
             ticket, outcome, trip = item.ticket, item.outcome, None
+            history = histories.get(ticket.ref.id, _NO_HISTORY)
             if item.endpoint is not None:
-                destination = ticket.parcel.work.destination
-                trip = self._breaker.observe(outcome, ticket.ref.id, item.endpoint, destination, item.at)
+                sent = Sent(ticket.ref.id, item.endpoint, ticket.parcel.work.destination)
+                trip = self._breaker.observe(outcome, history, sent, item.at)
             if trip is not None:
                 trips.append(trip)
             if ticket.probing is not None:
                 probes.append((ticket.probing, outcome))
             counted = uses_a_try(outcome, circuit_open=trip is not None or ticket.probing is not None)
-            history = histories.get(ticket.ref.id, _NO_HISTORY)
             next_ = after_attempt(self._terms, outcome, history, item.at, counted=counted, chance=random.random())
             changes.append(Change(ticket.ref, next_, item.claim, Attempt(outcome, counted, item.at)))
 
@@ -80,7 +80,7 @@ class Recorder:
         now, lane = self._context.clock.now(), self._terms.lane
         async with self._context.store.session() as db:
             for circuit, outcome in probes:
-                if not shows_health(outcome):
+                if not circuit.closes_on(outcome):
                     probe_at = next_probe(self._terms.policy, lane, outcome, circuit.probes + 1, now)
                     await circuits.fail_probe(db, circuit.id, probe_at)
                 elif await circuits.close(db, circuit.id):

@@ -119,6 +119,7 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE ON attempts FOR EACH ROW EXEC
 
 CREATE TABLE dead_letters (
     stream text COLLATE "C" NOT NULL,
+    consumer text COLLATE "C" NOT NULL,  -- several sources can read one stream
     sequence bigint NOT NULL,
     stored_at timestamptz NOT NULL,
     received_at timestamptz NOT NULL,
@@ -128,7 +129,7 @@ CREATE TABLE dead_letters (
     reason text NOT NULL,
     detail text NOT NULL,
     sealed bytea NOT NULL,
-    PRIMARY KEY (stored_at, sequence, stream)
+    PRIMARY KEY (stored_at, sequence, stream, consumer)
 );
 CREATE INDEX ON dead_letters (tenant, stored_at);
 CREATE INDEX ON dead_letters (event_id);
@@ -139,7 +140,8 @@ CREATE TABLE resolves (
     tenant text NOT NULL,
     happened_at timestamptz NOT NULL,
     sequence bigint NOT NULL,
-    seen_at timestamptz NOT NULL
+    seen_at timestamptz NOT NULL,
+    sealed bytea NOT NULL  -- who was told
 );
 
 -- The rest hold only what is under way. They stay small and change all the time, so they are vacuumed eagerly.

@@ -16,14 +16,16 @@ CROSS JOIN LATERAL (
 ) known;
 
 -- name: resolves
-SELECT key, happened_at, sequence, seen_at FROM resolves WHERE key = ANY(:keys::bytea[]);
+SELECT key, sealed FROM resolves WHERE key = ANY(:keys::bytea[]);
 
 -- name: remember_resolves
-INSERT INTO resolves AS known (key, tenant, happened_at, sequence, seen_at)
-SELECT *, :now FROM unnest(:key::bytea[], :tenant::text[], :happened_at::timestamptz[], :sequence::bigint[])
+INSERT INTO resolves AS known (key, tenant, happened_at, sequence, sealed, seen_at)
+SELECT *, :now FROM unnest(
+    :key::bytea[], :tenant::text[], :happened_at::timestamptz[], :sequence::bigint[], :sealed::bytea[]
+)
 ORDER BY 1
 ON CONFLICT (key) DO UPDATE
-SET happened_at = excluded.happened_at, sequence = excluded.sequence, seen_at = excluded.seen_at
+SET happened_at = excluded.happened_at, sequence = excluded.sequence, seen_at = excluded.seen_at, sealed = excluded.sealed
 WHERE (excluded.happened_at, excluded.sequence) > (known.happened_at, known.sequence);
 
 -- name: add_events
@@ -62,9 +64,9 @@ SELECT * FROM unnest(
 );
 
 -- name: add_dead_letters
-INSERT INTO dead_letters (received_at, stream, sequence, stored_at, tenant, kind, event_id, reason, detail, sealed)
+INSERT INTO dead_letters (received_at, stream, consumer, sequence, stored_at, tenant, kind, event_id, reason, detail, sealed)
 SELECT :now, * FROM unnest(
-    :stream::text[], :sequence::bigint[], :stored_at::timestamptz[], :tenant::text[], :kind::text[],
+    :stream::text[], :consumer::text[], :sequence::bigint[], :stored_at::timestamptz[], :tenant::text[], :kind::text[],
     :event_id::text[], :reason::text[], :detail::text[], :sealed::bytea[]
 )
 ON CONFLICT DO NOTHING;

@@ -30,8 +30,9 @@ WHERE (:tenant::text IS NULL OR tenant = :tenant)
     AND (:kind::text IS NULL OR kind = :kind)
     AND (:event_id::text IS NULL OR event_id = :event_id)
     AND (:before::timestamptz IS NULL
-        OR stored_at <= :before AND (stored_at, sequence, stream) < (:before, :before_sequence, :before_stream))
-ORDER BY stored_at DESC, sequence DESC, stream DESC
+        OR stored_at <= :before
+        AND (stored_at, sequence, stream, consumer) < (:before, :before_sequence, :before_stream, :before_consumer))
+ORDER BY stored_at DESC, sequence DESC, stream DESC, consumer DESC
 LIMIT :limit;
 
 -- name: arrivals

@@ -25,14 +25,14 @@ FROM claimed;
 -- name: standings
 SELECT d.id, d.status::text, d.due_at, d.expires_at, d.worker, d.changed_at,
     (SELECT lease_until FROM workers WHERE id = d.worker) AS lease_until,
-    circuit.id AS circuit, circuit.probes, circuit.probe_at,
+    circuit.id AS circuit, circuit.probes, circuit.probe_at, circuit.target = d.destination AS whole,
     d.ordered AND out_of_turn(d.id) AS out_of_turn
 FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
 CROSS JOIN LATERAL (
     SELECT * FROM deliveries WHERE (received_at, id, tenant) = (asked.received_at, asked.id, asked.tenant) LIMIT 1
 ) d
 LEFT JOIN LATERAL (
-    SELECT id, probes, probe_at FROM circuits c
+    SELECT id, probes, probe_at, target FROM circuits c
     WHERE c.target IN (d.destination, d.endpoint) AND (c.provider, c.lane) = (d.provider, d.lane)
     ORDER BY probe_at - d.due_at DESC LIMIT 1
 ) circuit ON true

@@ -85,7 +85,7 @@ RETURNING id;
 
 -- name: wake_work
 -- Held work whose time has come, work that is about to expire, and one row for each circuit that is due a
--- probe. Probes take what has never been tried, newest first, and then rotate through the rest.
+-- probe. Probes take what has never been tried, the newest and the oldest by turns, and then rotate.
 WITH woken AS (
     (SELECT id FROM work WHERE state = 'held' AND circuit IS NULL AND due_at <= :now ORDER BY due_at LIMIT :limit)
     UNION
@@ -93,7 +93,7 @@ WITH woken AS (
     UNION
     (SELECT probe.id FROM circuits CROSS JOIN LATERAL (
         SELECT id FROM work WHERE circuit = circuits.id AND due_at <= :now
-        ORDER BY tried, CASE WHEN tried THEN id ELSE -id END LIMIT 1
+        ORDER BY tried, CASE WHEN tried OR circuits.probes % 2 = 1 THEN id ELSE -id END LIMIT 1
     ) probe WHERE probe_at <= :now LIMIT :limit)
 )
 UPDATE work SET state = 'waiting', circuit = NULL

@@ -127,4 +127,5 @@ async def test_listing_and_explaining(stack, config):
     assert "rule disks did not match: severity info is below warning" in (await stack.cli("explain", "quiet")).out
     assert (await stack.cli("explain", "g", "--tenant", "acme")).status == 1
     assert (await stack.cli("deliveries", "--status", "lost")).status == 2
+    assert await stack.cli("explain", "\udcff") == (2, "", "an argument is not valid UTF-8\n")
     assert (await stack.cli("dead-letters")).out == "No dead letters.\n"

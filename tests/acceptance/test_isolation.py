@@ -132,3 +132,12 @@ async def test_a_small_receiver_is_not_overrun(stack, config):
         server.shutdown()
     assert {d.status for d in deliveries} == {"sent"}
     assert seen == Counter(map(str, range(5000)))
+
+
+async def test_full_mailboxes_fail_on_their_own_and_never_pause_the_mail_server(stack, config, mail):
+    config["retry"]["max_attempts"] = 2
+    service = await stack.start(config)
+    mail.on_recipient = lambda _: "452 4.2.2 mailbox full"
+    await stack.publish("x", to=[{"channel": "email", "address": f"{n}@example.com"} for n in range(12)])
+    assert {(d.status, d.attempts) for d in await stack.settled()} == {("failed", 6)}
+    assert not service.logged("circuit opened")

@@ -59,3 +59,10 @@ async def test_a_stream_that_is_missing_or_would_be_emptied_stops_the_start(stac
     await stack.jetstream.add_stream(name="ORDERS", subjects=["orders.>"], retention="workqueue")
     queue = await stack.cli("run", "--listen", "127.0.0.1:0")
     assert (queue.status, "is a work queue" in queue.err) == (2, True)
+
+
+async def test_each_source_of_one_stream_has_its_own_dead_letters(stack, config):
+    await stack.jetstream.add_stream(name="ORDERS", subjects=["orders.>"])
+    await stack.start(config | {"sources": {"one": SOURCE, "two": SOURCE}})
+    await order(stack)
+    assert {letter.consumer for letter in await stack.dead_letters(2)} == {"tocsin_one", "tocsin_two"}

@@ -71,3 +71,11 @@ async def test_a_duplicate_is_known_across_a_month_boundary_and_a_year_later(sta
     assert [row[0] for row in partitions] == [
         f"deliveries_{month}" for month in (f"{year}_01", f"{year}_02", f"{year + 1}_02")
     ]
+
+
+async def test_the_last_instant_of_the_calendar_means_never(stack, config, hooks):
+    await stack.start(config)
+    hooks.script = lambda _: 500 if len(hooks.hooks) < 3 else 200
+    never, soon = "9999-12-31T23:59:59.9999999Z", stack.clock.now() + timedelta(seconds=0.5)
+    await stack.publish("hook.x", key="k", time=never, expires_at=never, send_at=soon.isoformat())
+    assert [(d.status, d.attempts) for d in await stack.settled()] == [("sent", 4)]

@@ -2,6 +2,7 @@ import asyncio
 import email
 import email.policy
 
+import aiosmtpd.smtp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from tests.harness.samples import NOW, checked, request
 from tocsin.channels.email.mime import build_email, mailbox
 from tocsin.channels.email.smtp import Smtp
 from tocsin.domain.messages import Content
+from tocsin.domain.outcomes import Blame
 from tocsin.runtime.egress import EgressPolicy
 
 ADA = "ada@example.com"
@@ -98,24 +100,33 @@ async def test_connections_are_pooled_and_a_stale_one_costs_no_attempt(smtp, mai
 
 
 @pytest.mark.parametrize(
-    ("step", "reply", "result", "endpoint_only"),
+    ("step", "reply", "result", "blame"),
     [
-        ("on_recipient", f"550 5.1.1 <{ADA}> unknown", "invalid_recipient", True),
-        ("on_recipient", "550 5.7.1 refused by policy", "permanent", True),
-        ("on_recipient", "450 4.2.0 greylisted", "transient", True),
-        ("on_recipient", "421 closing down", "transient", False),
-        ("on_recipient", "530 5.7.0 log in first", "auth_config_error", False),
-        ("on_data", "451 try again", "transient", True),
-        ("on_data", "454 Throttling failure: Maximum sending rate exceeded", "throttled", False),
-        ("on_data", f"554 {ADA} looks like spam", "permanent", True),
-        ("on_data", DROP, "unknown_after_write", False),
+        ("on_recipient", f"550 5.1.1 <{ADA}> unknown", "invalid_recipient", None),
+        ("on_recipient", "550 5.7.1 refused by policy", "permanent", None),
+        ("on_recipient", "452 4.2.2 mailbox full", "transient", Blame.ENDPOINT),
+        ("on_recipient", "451 4.3.0 lookup failed", "transient", Blame.EITHER),
+        ("on_recipient", "421 closing down", "transient", Blame.DESTINATION),
+        ("on_recipient", "530 5.7.0 log in first", "auth_config_error", Blame.DESTINATION),
+        ("on_data", "451 try again", "transient", Blame.EITHER),
+        ("on_data", "454 Throttling failure: Maximum sending rate exceeded", "throttled", Blame.DESTINATION),
+        ("on_data", f"554 {ADA} looks like spam", "permanent", None),
+        ("on_data", DROP, "unknown_after_write", Blame.DESTINATION),
     ],
 )
-async def test_replies(smtp, mail, step, reply, result, endpoint_only):
+async def test_replies(smtp, mail, step, reply, result, blame):
     setattr(mail, step, lambda _: reply)
     outcome = await smtp(mail).attempt(request(ADA))
-    assert (outcome.result, outcome.endpoint_only) == (result, endpoint_only)
+    assert (outcome.result, blame and outcome.blame) == (result, blame)
     assert ADA not in outcome.detail
+
+
+async def test_a_connection_that_breaks_before_the_message_is_written_is_safe_to_retry(smtp, mail, monkeypatch):
+    async def hang_up(connection, _argument):
+        connection.transport.abort()
+
+    monkeypatch.setattr(aiosmtpd.smtp.SMTP, "smtp_DATA", hang_up)
+    assert (await smtp(mail).attempt(request(ADA))).result == "transient"
 
 
 async def test_silence_after_the_message_is_unknown_and_a_server_that_is_down_is_not(smtp, mail):

@@ -119,7 +119,11 @@ async def test_retry_after_can_be_a_date(webhook, hooks):
 async def test_a_refused_connection_is_known_not_to_have_sent_anything(webhook, hooks):
     await hooks.stop()
     outcome = await webhook().attempt(request(hooks.url()))
-    assert (outcome.result, outcome.detail, outcome.endpoint_only) == ("transient", "the connection was refused", False)
+    assert (outcome.result, outcome.detail, outcome.blame.name) == (
+        "transient",
+        "the connection was refused",
+        "DESTINATION",
+    )
 
 
 async def test_connections_are_reused(webhook, hooks):

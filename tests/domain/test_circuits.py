@@ -1,20 +1,24 @@
 from datetime import timedelta
 
 from tests.harness.samples import NOW
-from tocsin.domain.circuits import Breaker, next_probe
+from tocsin.domain.circuits import Breaker, Circuit, Sent, next_probe
 from tocsin.domain.deliveries import Lane
-from tocsin.domain.outcomes import Outcome, Result
-from tocsin.domain.retry import RetryPolicy
+from tocsin.domain.outcomes import Blame, Outcome, Result
+from tocsin.domain.retry import History, RetryPolicy
 
 REFUSED = Outcome(Result.TRANSIENT, "")
-HTTP_500 = Outcome(Result.TRANSIENT, "", endpoint_only=True)
+HTTP_500 = Outcome(Result.TRANSIENT, "", blame=Blame.EITHER)
+MAILBOX_FULL = Outcome(Result.TRANSIENT, "", blame=Blame.ENDPOINT)
 OK = Outcome(Result.ACCEPTED, "")
 
 
-def trips(*attempts):
+def trips(*attempts, tries=0):
     """Each attempt is an outcome, a delivery and an endpoint, all at one host."""
     breaker = Breaker(RetryPolicy(), Lane.NORMAL)
-    seen = [breaker.observe(outcome, b"%d" % n, endpoint, b"host", NOW) for outcome, n, endpoint in attempts]
+    seen = [
+        breaker.observe(outcome, History(tries), Sent(b"%d" % n, endpoint, b"host"), NOW)
+        for outcome, n, endpoint in attempts
+    ]
     return [trip.target for trip in seen if trip]
 
 
@@ -37,7 +41,7 @@ def test_a_broken_endpoint_does_not_take_its_host_with_it_but_five_do():
 
 
 def test_throttling_and_bad_credentials_pause_at_once():
-    assert trips((Outcome(Result.THROTTLED, "", endpoint_only=True), 1, b"/a")) == [b"/a"]
+    assert trips((Outcome(Result.THROTTLED, "", blame=Blame.EITHER), 1, b"/a")) == [b"/a"]
     assert trips((Outcome(Result.AUTH_CONFIG_ERROR, ""), 1, b"/a")) == [b"host"]
 
 
@@ -49,3 +53,9 @@ def test_probes_wait_as_told_within_a_bound_and_otherwise_back_off():
     assert wait(Outcome(Result.THROTTLED, "", retry_after=1e30)) == 3600
     assert [wait(REFUSED, probes) for probes in (0, 1, 2, 10_000)] == [1, 2, 4, 30]
     assert wait(REFUSED, 10_000, Lane.PAGE) == 5
+
+
+def test_endpoints_that_are_known_to_be_at_fault_never_pause_their_destination():
+    assert trips(*((MAILBOX_FULL, n, b"%d" % n) for n in range(50))) == []
+    assert trips(*((HTTP_500, n, b"%d" % n) for n in range(50)), tries=3) == []
+    assert [Circuit(1, 0, NOW, whole).closes_on(MAILBOX_FULL) for whole in (True, False)] == [True, False]

@@ -1,6 +1,7 @@
 import sys
 from datetime import timedelta
 
+import msgspec
 import pytest
 
 from tests.harness.samples import NOW, checked, event
@@ -234,7 +235,7 @@ def test_a_timer_decides_by_the_catalogue_of_its_own_time():
 def test_a_firing_that_comes_after_its_own_resolve_is_held_back():
     rules = catalogue({})
     resolve = decision(rules, key="k", status="resolved", sequence=5).resolve
-    assert resolve == Resolve(Position(NOW, 5), NOW)
+    assert resolve == Resolve(Position(NOW, 5), NOW, frozenset({("email", "ada@example.com")}))
     state, later = State({("acme", "k"): resolve}), NOW + timedelta(minutes=1)
 
     def status(now, **fields):
@@ -244,7 +245,37 @@ def test_a_firing_that_comes_after_its_own_resolve_is_held_back():
     assert status(NOW, key="k", sequence=4) is Status.QUEUED  # the resolve has not left yet
     assert status(later, key="k", sequence=6) is Status.QUEUED
     assert status(later, key="other", sequence=4) is Status.QUEUED
+    assert status(later, key="k", sequence=4, to={"channel": "email", "person": "bob"}) is Status.QUEUED  # never told
+    assert decision(catalogue(), key="k", status="resolved").resolve is None
 
 
 def test_a_resolve_from_a_broken_clock_does_not_silence_its_key():
-    assert decision(catalogue({}), key="k", status="resolved", time="2099-01-01").resolve.position.time == NOW
+    assert decision(catalogue({}), key="k", status="resolved", time="2027-01-01 04:00").resolve.position.time == NOW
+
+
+@pytest.mark.parametrize(
+    ("own", "shared", "expected"),
+    [
+        ({"subject": "", "body": "", "template": "", "address": ""}, {"subject": "S", "body": "B"}, ("S", "B", None)),
+        ({"subject": "Own"}, {"template": "t"}, ("Own", "97% used", None)),
+        ({"body": "Own"}, {"subject": "S", "html": "<p>shared</p>"}, ("S", "Own", None)),
+        ({"body": "Own"}, {"template": "t"}, ("[INFO] disk.full", "Own", None)),
+        ({"template": "t"}, {"subject": "S", "body": "B"}, ("Disk full on db-1", "97% used", None)),
+    ],
+)
+def test_a_recipients_own_wording_is_filled_in_from_the_events(own, shared, expected):
+    [delivery] = decision(catalogue(templates={"t": DISK}), to=[ADA | own], data=DATA, **shared).deliveries
+    assert (*wording(delivery), delivery.message.content.html) == expected
+
+
+def test_wording_that_recipients_share_is_held_once():
+    to = [{"channel": "email", "address": f"{n}@x.org"} for n in range(999)]
+    arrived = event(to=[*to, {"channel": "email", "address": "<" + "(" * 1500}], html="x" * 100_000)
+    [message] = {id(d.message): d.message for d in decide(catalogue(), State(), arrived, NOW).deliveries}.values()
+    assert max(len(msgspec.msgpack.encode(part)) for part in (arrived, message)) < 200_000
+
+
+def test_an_event_that_names_the_operators_address_does_not_make_it_untrusted():
+    hook = {"channel": "webhook", "address": "http://127.0.0.1:9/"}
+    [delivery] = decision(catalogue({"notify": hook}), to=[hook]).deliveries
+    assert delivery.addressee.trusted

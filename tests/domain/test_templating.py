@@ -73,6 +73,7 @@ def test_html_escapes_values_and_not_markup():
 def test_optional_values():
     source = "{% if data.x %}X{% endif %}{{ data.x | default('d') }}{{ '!' if data.x }}{{ data.get('x', 1) }}"
     assert render(source, {}) == "d1"
+    assert render("{{ data.x | default('d') }} {{ data.y | default(0) }}", '{"x": null, "y": 19.90}') == "d 19.90"
 
 
 def test_a_field_may_be_named_like_a_method():
@@ -133,7 +134,24 @@ def test_work_and_length_are_bounded(source):
         ("labels.env != 'dev'", True),
         ("data.percent + 1 > 97.5", True),
         ("'a < 1' in data.note", True),
+        ("severity >= 'warning'", True),
+        ("labels.count == 3 and data.percent == '97' and data.percent == 97.0 and labels.muted == false", True),
+        ("data.missing < data.percent * 0.1", False),
+        ("labels.count > data.percent * 0.9", False),
+        ("data.missing == 'null'", False),
+        ("1 < (data.percent | abs if data.percent > 0 else 0) <= 97", True),
+        ("data.list == [1, 2] and data.list | length > 1 and 3 not in data.list and data.x is not defined", True),
     ],
 )
 def test_conditions(expression, expected):
-    assert holds(expression, variables({"percent": 97, "note": "a < 1"}, labels={"count": "3"})) is expected
+    assert (
+        holds(
+            expression,
+            variables(
+                {"percent": 97, "note": "a < 1", "list": [1, 2]},
+                labels={"count": "3", "muted": "false"},
+                severity="critical",
+            ),
+        )
+        is expected
+    )

@@ -19,7 +19,7 @@ NOW = datetime(2027, 1, 1, 3, tzinfo=UTC)
 
 def envelope(body, subject="tocsin.events.acme.disk.full", headers=None, sequence=7):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return Envelope(subject, body, headers or {}, "EVENTS", sequence, NOW)
+    return Envelope(subject, body, headers or {}, "EVENTS", "router", sequence, NOW)
 
 
 def event(kind="disk.full", sequence=7, **fields):

@@ -17,7 +17,7 @@ def refusal(body, **more):
 
 
 @pytest.mark.parametrize(
-    "body", [b"", b"{}", b"\xef\xbb\xbf{}\r\n", b'{"id": null, "to": null, "time": "", "extra": [1]}']
+    "body", [b"", b"{}", b"\xef\xbb\xbf{}\r\n", b'{"id": null, "to": null, "time": "", "labels": [], "extra": [1]}']
 )
 def test_every_field_is_optional(body):
     read = read_event(envelope(body))
@@ -80,7 +80,7 @@ def test_data_is_kept_byte_for_byte(data):
         (b'{"id": "a",}', "invalid_json", "trailing comma"),
         (b'{"data": "\xff"}', "invalid_json", "not valid JSON"),
         (b"[1]", "invalid_json", "must be a JSON object, not an array"),
-        ({"id": {}}, "invalid_field", "id: must be text, not an object"),
+        ({"id": {"a": 1}}, "invalid_field", "id: must be text, not an object"),
         ({"id": "a\0b"}, "invalid_field", "id: must be at most 256 characters"),
         ({"severity": "secret"}, "invalid_field", "severity: must be one of info, warning, error, critical"),
         ({"time": "01/02/2027"}, "invalid_field", "time: not a time"),
@@ -90,8 +90,13 @@ def test_data_is_kept_byte_for_byte(data):
         ({"labels": ["secret"]}, "invalid_field", "labels: must be an object"),
         ({"to": ["secret@example.com"]}, "invalid_field", "to[0]: must be an object"),
         ({"to": [{"channel": "fax", "address": "secret"}]}, "invalid_field", "to[0].channel: must be one of"),
+        ({"to": [{"channel": "sms", "person": "a", "template": "t", "body": "b"}]}, "invalid_field", "not both"),
         ({"to": [{"channel": "sms"}]}, "invalid_field", "to[0]: needs an address or a person"),
-        ({"template": "a secret text"}, "invalid_field", "template: must be the code"),
+        (
+            {"to": {"channel": "sms", "person": "a"}, "template": "a secret text"},
+            "invalid_field",
+            "template: must be the code",
+        ),
         ({"to": [{"channel": "sms", "address": "1"}] * 1001}, "too_many_recipients", "the limit is 1000"),
         ({"labels": dict.fromkeys(map(str, range(101)), "")}, "too_large", "labels: there are 101"),
         ({"data": "x" * 262_144}, "too_large", "larger than 262144 bytes"),
@@ -169,5 +174,5 @@ def test_a_source_names_the_field_that_it_could_not_map():
 
 
 def test_null_ids_in_a_source_do_not_make_its_events_one():
-    mapped = source(id="{{ data.number }}")
+    mapped = source(id="order-{{ data.number }}")
     assert len({mapped.read_event(envelope({"number": None}, "a", sequence=n)).id for n in (1, 2)}) == 2
