@@ -10,7 +10,6 @@ from ..domain.templating import plain
 from ..schema.reports import ArrivalReport, AttemptReport, DeadLetterReport, DeliveryReport, Story
 from . import sealed
 from .database import Row, Session
-from .queries import columns
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ async def deliveries(db: Session, search: Search, after: DeliveryReport | None, 
     messages: dict[bytes, bytes] = {}
     if search.reveal:
         asked = list({(row["tenant"], row["received_at"], row["message_id"]) for row in rows})
-        found = await db.run("messages_of", **columns("tenant received_at id", asked))
+        found = await db.run("messages_of", refs=asked)
         messages = {row["id"]: row["sealed"] for row in found}
     return [_delivery(db, row, messages, reveal=search.reveal) for row in rows]
 

@@ -16,11 +16,7 @@ from ..domain.outcomes import Outcome
 from ..domain.retry import History
 from . import sealed
 from .database import Session
-from .queries import columns
 from .vault import Keyring
-
-_REF = "tenant received_at id"
-_CHANGE = f"{_REF} holder claimed_at status reason detail due_at result attempt_detail counted finished_at"
 
 
 class Ref(NamedTuple):
@@ -61,12 +57,10 @@ class Change(Struct, frozen=True):
 
 
 async def claim(
-    db: Session, provider: str, claim: Claim, refs: Sequence[Ref], probes: Sequence[bool]
+    db: Session, provider: str, claim: Claim, refs: Sequence[Ref], probes: Sequence[bytes]
 ) -> dict[bytes, Claimed]:
-    """Takes those that may be sent now. A probe may pass an open circuit."""
-    rows = await db.run(
-        "claim", provider=provider, worker=claim.worker, now=claim.at, probe=probes, **columns(_REF, refs)
-    )
+    """Takes those that may be sent now. Those among `probes` may pass an open circuit."""
+    rows = await db.run("claim", provider=provider, worker=claim.worker, now=claim.at, probes=probes, refs=refs)
     return {row[0]: Claimed(*row) for row in rows}
 
 
@@ -82,32 +76,25 @@ async def standings(db: Session, provider: str, refs: Sequence[Ref]) -> dict[byt
             None if row["circuit"] is None else Circuit(row["circuit"], row["probes"], row["probe_at"], row["whole"]),
             row["out_of_turn"],
         )
-        for row in await db.run("standings", provider=provider, **columns(_REF, refs))
+        for row in await db.run("standings", provider=provider, refs=refs)
     }
 
 
 async def histories(db: Session, refs: Sequence[Ref]) -> dict[bytes, History]:
-    return {id: History(counted, unknown) for id, counted, unknown in await db.run("histories", **columns(_REF, refs))}
+    return {id: History(counted, unknown) for id, counted, unknown in await db.run("histories", refs=refs)}
 
 
 async def record(db: Session, provider: str, worker: int, changes: Sequence[Change], now: datetime) -> set[bytes]:
     """Returns the ids of the deliveries that did not move, because something newer had happened to them."""
-    rows = []
-    for change in changes:
-        next_, claim, attempt = change.transition, change.claim, change.attempt
-        rows.append(
-            (
-                *change.ref,
-                *((claim.worker, claim.at) if claim else (None, None)),
-                *(next_.status, next_.reason, next_.detail, next_.due_at),
-                *(
-                    (attempt.outcome.result, attempt.outcome.detail, attempt.counted, attempt.finished_at)
-                    if attempt
-                    else (None, None, None, None)
-                ),
-            )
+    rows = [
+        (
+            *c.ref, c.transition.status, c.transition.reason, c.transition.detail, c.transition.due_at,
+            *((c.claim.worker, c.claim.at) if c.claim else (None, None)),
+            *((a.outcome.result, a.outcome.detail, a.counted, a.finished_at) if (a := c.attempt) else (None,) * 4),
         )
-    return set(await db.value("record", provider=provider, worker=worker, now=now, **columns(_CHANGE, rows)))
+        for c in changes
+    ]  # fmt: skip
+    return set(await db.value("record", provider=provider, worker=worker, now=now, changes=rows))
 
 
 async def renew_lease(db: Session, worker: int, until: datetime) -> None:

@@ -30,19 +30,19 @@ class DueTimers:
         rows = await db.run("take_due_timers", now=now, limit=limit)
         timers = [Release(tenant, received_at, split_ids(ids)) for tenant, received_at, ids in rows]
         asked = [(timer.tenant, timer.received_at, id) for timer in timers for id in timer.deliveries]
-        found = await db.run("lock_waiting_deliveries", **columns("tenant received_at id", asked)) if asked else []
+        found = await db.run("lock_waiting_deliveries", refs=asked) if asked else []
         return cls(db, timers, {row["id"]: row for row in found})
 
     async def commit(self, decisions: Sequence[Decision], now: datetime) -> set[str]:
         """Writes one decision for each timer. Returns the shares that have new work."""
-        changes, queued = [], []
+        changes, queue = [], work.Queue()
         for timer, decision in zip(self.timers, decisions, strict=True):
             for id, (next_, provider) in decision.released.items():
                 changes.append((timer.received_at, id, provider, next_.status, next_.reason, next_.detail))
                 if next_.status is Status.QUEUED:
                     row = self._deliveries[id]
-                    route = work.Route(timer.tenant, provider, Lane(row["lane"]), row["destination"], timer.received_at)
-                    queued.append(work.Entry(route, id, row["size"]))
+                    route = timer.tenant, provider, Lane(row["lane"]), row["destination"], timer.received_at
+                    queue.add(route, id, row["size"])
         names = "received_at id provider status reason detail"
         await self._db.run("release_deliveries", now=now, **columns(names, changes))
-        return await work.queue(self._db, queued, now)
+        return await queue.file(self._db, now)

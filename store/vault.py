@@ -11,6 +11,7 @@ from functools import lru_cache
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from ..domain.addresses import destination_of
 from ..schema.errors import ConfigurationError
 
 ID_BYTES = 16
@@ -66,7 +67,9 @@ class Hasher:
     def __init__(self, key: bytes) -> None:
         self._start = hashlib.blake2b(key=key, digest_size=ID_BYTES)
         self.endpoint = lru_cache(maxsize=4096)(lambda endpoint: self.of("endpoint", endpoint))
-        self.destination = lru_cache(maxsize=4096)(lambda destination: self.of("destination", destination))
+        self.destination = lru_cache(maxsize=4096)(
+            lambda channel, endpoint: self.of("destination", destination_of(channel, endpoint))
+        )
 
     def of(self, *parts: str) -> bytes:
         """The first part names the purpose. 0xFF separates them, since UTF-8 never holds it."""

@@ -1,6 +1,7 @@
 """The record of unfinished work, from which the work stream is fed and can be rebuilt."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
@@ -21,27 +22,11 @@ TENANT_SHARE = 4 * DESTINATION_SHARE
 
 CHECK_AFTER = timedelta(seconds=5)  # when to first make sure that a work message is in the stream
 
-_COLUMNS = "tenant provider lane destination received_at deliveries size largest due_at expires_at tried circuit"
+_COLUMNS = "share tenant provider lane destination received_at deliveries size largest due_at expires_at tried circuit"
 
 
-class Route(NamedTuple):
-    """What the deliveries of one work message have in common."""
-
-    tenant: str
-    provider: str
-    lane: Lane
-    destination: bytes
-    received_at: datetime
-
-    @property
-    def share(self) -> str:
-        return f"{self.provider}.{self.lane}.{self.tenant}"
-
-
-class Entry(NamedTuple):
-    route: Route
-    delivery: bytes
-    size: int  # of its message
+# What the deliveries of one work message have in common: tenant, provider, lane, destination and `received_at`.
+Route = tuple[str, str, Lane, bytes, datetime]
 
 
 class Released(NamedTuple):
@@ -53,35 +38,43 @@ def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + MAX_DELIVERIES] for start in range(0, len(items), MAX_DELIVERIES))
 
 
-async def queue(db: Session, entries: Sequence[Entry], now: datetime) -> set[str]:
-    """Files deliveries as work that waits its turn. Returns the shares to call `release` for."""
-    routes: dict[Route, list[Entry]] = {}
-    for entry in entries:
-        routes.setdefault(entry.route, []).append(entry)
-    rows = [
-        (*route, b"".join([e.delivery for e in chunk]), len(chunk), max(e.size for e in chunk), now, None, False, None)
-        for route, together in routes.items()
-        for chunk in chunks(together)
-    ]
-    if rows:
-        await db.run("add_work", state="waiting", **columns(_COLUMNS, rows))
-    return {route.share for route in routes}
+def share_of(route: Route) -> str:
+    tenant, provider, lane, _, _ = route
+    return f"{provider}.{lane}.{tenant}"
 
 
-async def hold(db: Session, waiting: Sequence[tuple[Entry, Wait]]) -> None:
-    """Files deliveries as work that stays out of the stream until what it waits for has come."""
-    groups: dict[tuple[Route, bool, int | None], list[tuple[Entry, Wait]]] = {}
-    for entry, wait in sorted(waiting, key=lambda pair: pair[1].until):
-        groups.setdefault((entry.route, wait.tried, wait.circuit), []).append((entry, wait))
-    rows = [
-        (
-            *(*route, b"".join([entry.delivery for entry, _ in chunk]), len(chunk)),
-            *(max(entry.size for entry, _ in chunk), chunk[0][1].until),
-            *(min((wait.expires_at for _, wait in chunk if wait.expires_at), default=None), tried, circuit),
-        )
-        for (route, tried, circuit), together in groups.items()
-        for chunk in chunks(together)
-    ]
+class Queue:
+    """Gathers deliveries into work that waits its turn."""
+
+    def __init__(self) -> None:
+        self._routes: defaultdict[Route, list[tuple[bytes, int]]] = defaultdict(list)
+
+    def add(self, route: Route, delivery: bytes, message_size: int) -> None:
+        self._routes[route].append((delivery, message_size))
+
+    async def file(self, db: Session, now: datetime) -> set[str]:
+        """Returns the shares to call `release` for."""
+        rows = []
+        for route, together in self._routes.items():
+            for chunk in chunks(together):
+                ids, sizes = zip(*chunk, strict=True)
+                rows.append((share_of(route), *route, b"".join(ids), len(ids), max(sizes), now, None, False, None))
+        if rows:
+            await db.run("add_work", state="waiting", **columns(_COLUMNS, rows))
+        return {share for share, *_ in rows}
+
+
+async def hold(db: Session, leftovers: Sequence[tuple[Route, Work, dict[bytes, Wait]]]) -> None:
+    """Files what is left of some work as new work, out of the stream until what it waits for has come."""
+    rows = []
+    for route, old, waits in leftovers:
+        groups = defaultdict(list)
+        for delivery, wait in sorted(waits.items(), key=lambda pair: pair[1].until):
+            groups[wait.tried, wait.circuit].append(delivery)
+        for (tried, circuit), ids in groups.items():
+            expires_at = min(filter(None, (waits[id].expires_at for id in ids)), default=None)
+            timing = waits[ids[0]].until, expires_at, tried, circuit
+            rows.append((share_of(route), *route, b"".join(ids), len(ids), old.largest, *timing))
     if rows:
         await db.run("add_work", state="held", **columns(_COLUMNS, rows))
 

@@ -64,5 +64,5 @@ class Claimer:
 
     async def _claim(self, db: Session, claims: Claims) -> None:
         refs = [ticket.ref for ticket in claims.tickets]
-        probes = [ticket.probing is not None for ticket in claims.tickets]
+        probes = [ticket.ref.id for ticket in claims.tickets if ticket.probing]
         claims.granted = await sending.claim(db, self._provider, claims.claim, refs, probes)

@@ -57,17 +57,9 @@ class Settler:
         leaving = [parcel for parcel in parcels if parcel not in resting]
         async with self._context.store.transaction() as db:
             finished = await work.finish(db, [parcel.work for parcel in leaving])
-            await work.hold(
-                db,
-                [
-                    (work.Entry(self._route(parcel), delivery, parcel.work.largest), wait)
-                    for parcel in leaving
-                    if parcel.work.id in finished
-                    for delivery, wait in parcel.waits.items()
-                ],
-            )
+            await work.hold(db, [(self._route(p), p.work, p.waits) for p in leaving if p.work.id in finished])
             rested = await work.rest(db, [(p.work, p.message.metadata.sequence.stream, t) for p, t in resting.items()])
-            shares = {self._route(parcel).share for parcel in parcels}
+            shares = {work.share_of(self._route(parcel)) for parcel in parcels}
             return await work.release(db, shares, self._context.clock.now()), rested
 
     def _rest_until(self, parcel: Parcel) -> datetime | None:
@@ -84,6 +76,4 @@ class Settler:
         return until
 
     def _route(self, parcel: Parcel) -> work.Route:
-        return work.Route(
-            parcel.work.tenant, self._provider, self._lane, parcel.work.destination, parcel.work.received_at
-        )
+        return parcel.work.tenant, self._provider, self._lane, parcel.work.destination, parcel.work.received_at

@@ -238,3 +238,22 @@ CREATE TABLE job_turns (
     job text PRIMARY KEY,
     taken_at timestamptz NOT NULL
 );
+
+-- Batches travel as arrays of rows, which cost half as much to encode as an array for each column.
+CREATE TYPE delivery_ref AS (tenant text COLLATE "C", received_at timestamptz, id bytea);
+
+CREATE TYPE delivery_change AS (
+    tenant text COLLATE "C",
+    received_at timestamptz,
+    id bytea,
+    status delivery_status,
+    reason text,
+    detail text,
+    due_at timestamptz,
+    holder bigint,  -- these two name the claim that it ends, if any
+    claimed_at timestamptz,
+    result text,  -- and these the attempt, if any
+    attempt_detail text,
+    counted boolean,
+    finished_at timestamptz
+);

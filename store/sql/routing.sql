@@ -1,12 +1,14 @@
 -- name: remember_identities
--- Returns those that are new. Sorted, so two routers with the same events wait in turn and cannot deadlock.
-INSERT INTO event_identities (event_id, tenant, kind, received_at, fingerprint)
-SELECT event_id, tenant, kind, :now, fingerprint
-FROM unnest(:event_id::text[], :tenant::text[], :kind::text[], :fingerprint::bytea[])
-    AS arrived (event_id, tenant, kind, fingerprint)
-ORDER BY event_id COLLATE "C", tenant COLLATE "C", kind COLLATE "C"
-ON CONFLICT DO NOTHING
-RETURNING tenant, kind, event_id;
+-- Returns those that were known already. Sorted, so that two routers with the same events wait in turn and
+-- cannot deadlock.
+WITH arrived AS (SELECT * FROM unnest(:rows::event_identities[])),
+added AS (
+    INSERT INTO event_identities SELECT * FROM arrived ORDER BY event_id, tenant, kind
+    ON CONFLICT DO NOTHING
+    RETURNING event_id, tenant, kind
+)
+SELECT event_id, tenant, kind FROM arrived WHERE (SELECT count(*) FROM added) < cardinality(:rows)
+EXCEPT SELECT * FROM added;
 
 -- name: known_identities
 SELECT known.tenant, known.kind, known.event_id, known.received_at, known.fingerprint
@@ -19,54 +21,22 @@ CROSS JOIN LATERAL (
 SELECT key, sealed FROM resolves WHERE key = ANY(:keys::bytea[]);
 
 -- name: remember_resolves
-INSERT INTO resolves AS known (key, tenant, happened_at, sequence, sealed, seen_at)
-SELECT *, :now FROM unnest(
-    :key::bytea[], :tenant::text[], :happened_at::timestamptz[], :sequence::bigint[], :sealed::bytea[]
-)
-ORDER BY 1
+INSERT INTO resolves AS known SELECT * FROM unnest(:rows::resolves[]) ORDER BY key
 ON CONFLICT (key) DO UPDATE
 SET happened_at = excluded.happened_at, sequence = excluded.sequence, seen_at = excluded.seen_at, sealed = excluded.sealed
 WHERE (excluded.happened_at, excluded.sequence) > (known.happened_at, known.sequence);
 
 -- name: add_events
--- A redelivered message finds its own row here, and adds nothing.
-INSERT INTO events (
-    received_at, stream, sequence, stored_at, tenant, kind, event_id, scope, severity, outcome, sealed, revision
-)
-SELECT *, :revision FROM unnest(
-    :received_at::timestamptz[], :stream::text[], :sequence::bigint[], :stored_at::timestamptz[],
-    :tenant::text[], :kind::text[], :event_id::text[], :scope::text[], :severity::text[], :outcome::text[],
-    :sealed::bytea[]
-)
-ON CONFLICT DO NOTHING;
+WITH their_messages AS (INSERT INTO messages SELECT * FROM unnest(:messages::messages[])),
+their_deliveries AS (INSERT INTO deliveries SELECT * FROM unnest(:deliveries::deliveries[]))
+INSERT INTO events SELECT * FROM unnest(:events::events[]);
 
--- name: add_deliveries
-WITH their_messages AS (
-    INSERT INTO messages (received_at, id, tenant, sealed)
-    SELECT :now, * FROM unnest(:message::bytea[], :message_tenant::text[], :message_sealed::bytea[])
-)
-INSERT INTO deliveries (
-    received_at, changed_at, id, tenant, kind, event_id, scope, channel, lane, provider, rule, template,
-    status, reason, detail, due_at, expires_at, endpoint, destination, message_id, ordered, sealed
-)
-SELECT :now, :now, * FROM unnest(
-    :id::bytea[], :tenant::text[], :kind::text[], :event_id::text[], :scope::text[], :channel::text[],
-    :lane::text[], :provider::text[], :rule::text[], :template::text[], :status::text[]::delivery_status[],
-    :reason::text[], :detail::text[], :due_at::timestamptz[], :expires_at::timestamptz[], :endpoint::bytea[],
-    :destination::bytea[], :message_id::bytea[], :ordered::boolean[], :sealed::bytea[]
-);
+-- name: add_repeats
+-- A redelivered message finds its own row here, and adds nothing.
+INSERT INTO events SELECT * FROM unnest(:rows::events[]) ON CONFLICT DO NOTHING;
 
 -- name: add_turns
-INSERT INTO turns (delivery_id, tenant, line, resolved, happened_at, sequence)
-SELECT * FROM unnest(
-    :delivery_id::bytea[], :tenant::text[], :line::bytea[], :resolved::boolean[], :happened_at::timestamptz[],
-    :sequence::bigint[]
-);
+INSERT INTO turns SELECT * FROM unnest(:rows::turns[]);
 
 -- name: add_dead_letters
-INSERT INTO dead_letters (received_at, stream, consumer, sequence, stored_at, tenant, kind, event_id, reason, detail, sealed)
-SELECT :now, * FROM unnest(
-    :stream::text[], :consumer::text[], :sequence::bigint[], :stored_at::timestamptz[], :tenant::text[], :kind::text[],
-    :event_id::text[], :reason::text[], :detail::text[], :sealed::bytea[]
-)
-ON CONFLICT DO NOTHING;
+INSERT INTO dead_letters SELECT * FROM unnest(:rows::dead_letters[]) ON CONFLICT DO NOTHING;

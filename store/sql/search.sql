@@ -53,7 +53,7 @@ ORDER BY started_at, finished_at;
 
 -- name: messages_of
 SELECT m.id, m.sealed
-FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
+FROM unnest(:refs::delivery_ref[]) asked
 CROSS JOIN LATERAL (
     SELECT * FROM messages WHERE (received_at, id, tenant) = (asked.received_at, asked.id, asked.tenant) LIMIT 1
 ) m;

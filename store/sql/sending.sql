@@ -4,14 +4,11 @@
 -- name: claim
 WITH claimed AS (
     UPDATE deliveries d SET status = 'sending', worker = :worker, changed_at = :now
-    FROM (
-        SELECT * FROM unnest(:received_at::timestamptz[], :id::bytea[], :tenant::text[], :probe::boolean[])
-        ORDER BY 1, 2
-    ) asked (received_at, id, tenant, probe)
+    FROM (SELECT * FROM unnest(:refs::delivery_ref[]) ORDER BY received_at, id) asked
     WHERE (d.received_at, d.id, d.tenant) = (asked.received_at, asked.id, asked.tenant)
         AND d.provider = :provider AND d.status IN ('queued', 'retrying')
         AND d.due_at <= :now AND (d.expires_at IS NULL OR d.expires_at > :now)
-        AND (asked.probe OR NOT EXISTS (SELECT FROM circuits) OR NOT EXISTS (
+        AND (NOT EXISTS (SELECT FROM circuits) OR d.id = ANY(:probes::bytea[]) OR NOT EXISTS (
             SELECT FROM circuits c
             WHERE c.target IN (d.destination, d.endpoint) AND (c.provider, c.lane) = (d.provider, d.lane)
         ))
@@ -27,7 +24,7 @@ SELECT d.id, d.status::text, d.due_at, d.expires_at, d.worker, d.changed_at,
     (SELECT lease_until FROM workers WHERE id = d.worker) AS lease_until,
     circuit.id AS circuit, circuit.probes, circuit.probe_at, circuit.target = d.destination AS whole,
     d.ordered AND out_of_turn(d.id) AS out_of_turn
-FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
+FROM unnest(:refs::delivery_ref[]) asked
 CROSS JOIN LATERAL (
     SELECT * FROM deliveries WHERE (received_at, id, tenant) = (asked.received_at, asked.id, asked.tenant) LIMIT 1
 ) d
@@ -40,7 +37,7 @@ WHERE d.provider = :provider AND d.status IN ('queued', 'retrying', 'sending');
 
 -- name: histories
 SELECT asked.id, history.*
-FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
+FROM unnest(:refs::delivery_ref[]) asked
 CROSS JOIN LATERAL (
     SELECT count(*) FILTER (WHERE counted), count(*) FILTER (WHERE result = 'unknown_after_write')
     FROM attempts WHERE (received_at, delivery_id, tenant) = (asked.received_at, asked.id, asked.tenant)
@@ -49,21 +46,12 @@ CROSS JOIN LATERAL (
 -- name: record
 -- Only the claim that a change names can end that claim. But an acceptance is a fact, however late: it settles
 -- a delivery that is still open or unknown. Running this twice changes nothing more.
-WITH changes AS (
-    SELECT * FROM unnest(
-        :tenant::text[], :received_at::timestamptz[], :id::bytea[], :holder::bigint[], :claimed_at::timestamptz[],
-        :status::text[]::delivery_status[], :reason::text[], :detail::text[], :due_at::timestamptz[],
-        :result::text[], :attempt_detail::text[], :counted::boolean[], :finished_at::timestamptz[]
-    ) AS change (
-        tenant, received_at, id, holder, claimed_at, status, reason, detail, due_at,
-        result, attempt_detail, counted, finished_at
-    )
-),
+WITH changes AS (SELECT * FROM unnest(:changes::delivery_change[]) ORDER BY received_at, id),
 moved AS (
     UPDATE deliveries d
     SET status = c.status, reason = c.reason, detail = c.detail, due_at = coalesce(c.due_at, d.due_at),
         worker = NULL, changed_at = :now
-    FROM (SELECT * FROM changes ORDER BY received_at, id) c
+    FROM changes c
     WHERE (d.received_at, d.id, d.tenant) = (c.received_at, c.id, c.tenant) AND CASE
         WHEN c.status = 'sent' THEN d.status IN ('sending', 'queued', 'retrying', 'unknown')
         WHEN c.holder IS NULL THEN d.status IN ('queued', 'retrying')
@@ -83,7 +71,9 @@ turns_ended AS (
     DELETE FROM turns
     WHERE delivery_id = ANY(ARRAY(SELECT id FROM moved WHERE ordered AND status NOT IN ('queued', 'retrying')))
 )
-SELECT ARRAY(SELECT id FROM changes EXCEPT SELECT id FROM moved) AS unmoved;
+SELECT ARRAY(
+    SELECT id FROM changes WHERE (SELECT count(*) FROM moved) < cardinality(:changes) EXCEPT SELECT id FROM moved
+) AS unmoved;
 
 -- name: renew_lease
 INSERT INTO workers VALUES (:worker, :until) ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until;

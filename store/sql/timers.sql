@@ -12,7 +12,7 @@ RETURNING tenant, received_at, deliveries;
 -- name: lock_waiting_deliveries
 SELECT d.id, d.channel, d.provider, d.lane, d.destination, d.expires_at, d.status = 'sending' AS in_doubt,
     (SELECT octet_length(sealed) FROM messages WHERE (received_at, id) = (d.received_at, d.message_id)) AS size
-FROM unnest(:tenant::text[], :received_at::timestamptz[], :id::bytea[]) AS asked (tenant, received_at, id)
+FROM unnest(:refs::delivery_ref[]) asked
 CROSS JOIN LATERAL (
     SELECT * FROM deliveries WHERE (received_at, id, tenant) = (asked.received_at, asked.id, asked.tenant)
     LIMIT 1 FOR UPDATE

@@ -4,15 +4,14 @@ INSERT INTO work (
     state, share, tenant, provider, lane, destination, received_at, deliveries, size, largest, due_at,
     expires_at, tried, circuit
 )
-SELECT :state, provider || '.' || lane || '.' || tenant, tenant, provider, lane, destination, received_at,
-    deliveries, size, largest, due_at, expires_at, tried,
-    CASE WHEN circuit IS NOT NULL THEN (SELECT id FROM circuits WHERE id = circuit FOR KEY SHARE) END
+SELECT :state, share, tenant, provider, lane, destination, received_at, deliveries, size, largest, due_at,
+    expires_at, tried, (SELECT id FROM circuits WHERE id = circuit FOR KEY SHARE)
 FROM unnest(
-    :tenant::text[], :provider::text[], :lane::text[], :destination::bytea[], :received_at::timestamptz[],
-    :deliveries::bytea[], :size::integer[], :largest::integer[], :due_at::timestamptz[],
+    :share::text[], :tenant::text[], :provider::text[], :lane::text[], :destination::bytea[],
+    :received_at::timestamptz[], :deliveries::bytea[], :size::integer[], :largest::integer[], :due_at::timestamptz[],
     :expires_at::timestamptz[], :tried::boolean[], :circuit::bigint[]
 ) AS new (
-    tenant, provider, lane, destination, received_at, deliveries, size, largest, due_at, expires_at, tried, circuit
+    share, tenant, provider, lane, destination, received_at, deliveries, size, largest, due_at, expires_at, tried, circuit
 );
 
 -- name: release_work
