@@ -11,6 +11,7 @@ from ..runtime.egress import EgressRefused
 from ..runtime.http import Transport
 from ..schema.timestamps import parse_timestamp
 
+_ACCEPTED = {status: Outcome(Result.ACCEPTED, f"HTTP {status}") for status in range(200, 300)}
 _RESULTS = {
     401: Result.AUTH_CONFIG_ERROR,
     403: Result.AUTH_CONFIG_ERROR,
@@ -39,7 +40,7 @@ async def call(transport: Transport, request: httpx.Request) -> httpx.Response |
 def outcome_of(response: httpx.Response, now: datetime, *, blame: Blame) -> Outcome:
     status = response.status_code
     if 200 <= status < 300:
-        return Outcome(Result.ACCEPTED, f"HTTP {status}")
+        return _ACCEPTED[status]
     result = _RESULTS.get(status, Result.TRANSIENT if status >= 500 else Result.PERMANENT)
     detail = f"HTTP {status}" + ("; redirects are not followed" if 300 <= status < 400 else "")
     wait = _retry_after(response.headers.get("retry-after"), now) if status in (429, 502, 503, 504) else None

@@ -54,10 +54,3 @@ class Provider(ABC, Generic[S, Payload]):
 
     async def close(self) -> None:
         """Lets go of any connections."""
-
-    async def attempt(self, request: Request) -> Outcome:
-        try:
-            payload = self.format(request)
-        except Undeliverable as undeliverable:
-            return undeliverable.outcome
-        return await self.send(request, payload)

@@ -1,8 +1,9 @@
 """Who is told what, and in which words. The configuration file is validated straight into these classes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict
@@ -124,15 +125,14 @@ class Tenant(Validated):
     rules: tuple[Rule, ...] = ()
     sensitive: OneOrMore[Pattern] = ()
 
-    def rules_for(self, kind: str) -> list[Rule]:
-        return [self.rules[number] for number in sorted(set(self._rule_numbers.find(kind)))]
+    @cached_property
+    def rules_for(self) -> Callable[[str], list[Rule]]:
+        """The rules for a kind, in their order."""
+        numbers = KindIndex((kind, number) for number, rule in enumerate(self.rules) for kind in rule.match.kind)
+        return lru_cache(256)(lambda kind: [self.rules[number] for number in sorted(set(numbers.find(kind)))])
 
     def is_sensitive(self, kind: str) -> bool:
         return bool(self.sensitive and self._sensitive_kinds.find(kind))
-
-    @cached_property
-    def _rule_numbers(self) -> KindIndex[int]:
-        return KindIndex((kind, number) for number, rule in enumerate(self.rules) for kind in rule.match.kind)
 
     @cached_property
     def _sensitive_kinds(self) -> KindIndex[bool]:

@@ -104,23 +104,27 @@ def _plan(catalogue: Catalogue, event: Event, now: datetime, decision: Decision)
     if len(misses) > _MAX_MISSES_NOTED:
         decision.notes.append(f"{len(misses) - _MAX_MISSES_NOTED} more rules did not match")
 
+    decision.deliveries = _once_each(planned, decision.notes) if len(planned) > 1 else planned
+    for page in decision.deliveries:
+        if page.message and page.detail:
+            note = f"{_origin(page)} used the built-in wording, so as not to lose a page: {page.detail}"
+            if note not in decision.notes[-1:]:
+                decision.notes.append(note)
+
+
+def _once_each(planned: list[Delivery], notes: list[str]) -> list[Delivery]:
+    """Of the deliveries to one endpoint, keeps the first that has a message."""
     kept: dict[tuple[str, str, str], Delivery] = {}
-    for delivery in planned:
-        first = kept.setdefault(delivery.identity, delivery)
-        if first is not delivery:
-            if first.message is None and delivery.message is not None:
-                kept[delivery.identity], first, delivery = delivery, delivery, first
-            if delivery.addressee.trusted and not first.addressee.trusted:  # an event cannot undo the operator's word
-                first.addressee = delivery.addressee
-            decision.notes.append(
-                f"{_origin(delivery)} reaches the same {delivery.channel} address as {_origin(first)}: sent once"
-            )
-    decision.deliveries = list(kept.values())
-    decision.notes += dict.fromkeys(
-        f"{_origin(page)} used the built-in wording, so as not to lose a page: {page.detail}"
-        for page in decision.deliveries
-        if page.message and page.detail
-    )
+    for other in planned:
+        first = kept.setdefault(other.identity, other)
+        if first is other:
+            continue
+        if first.message is None and other.message is not None:
+            kept[other.identity], first, other = other, other, first
+        if other.addressee.trusted and not first.addressee.trusted:  # an event cannot undo the operator's word
+            first.addressee = other.addressee
+        notes.append(f"{_origin(other)} reaches the same {other.channel} address as {_origin(first)}: sent once")
+    return list(kept.values())
 
 
 def _keep_order(state: State, event: Event, now: datetime, decision: Decision) -> None:

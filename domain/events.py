@@ -49,13 +49,16 @@ class Phrasing(Struct, frozen=True, omit_defaults=True):
         return Phrasing(text.template, self.subject or shared.subject, text.body, text.html)
 
 
+NO_PHRASING = Phrasing()
+
+
 class Recipient(Struct, frozen=True, omit_defaults=True):
     """One entry of a direct message's `to`."""
 
     channel: Channel
     address: str | None = None
     person: str | None = None
-    phrasing: Phrasing = Phrasing()
+    phrasing: Phrasing = NO_PHRASING
 
 
 class Position(NamedTuple):
@@ -79,7 +82,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     labels: dict[str, str] = {}
     data: bytes = b"{}"  # JSON, exactly as the producer wrote it
     to: tuple[Recipient, ...] = ()
-    phrasing: Phrasing = Phrasing()  # for those in `to`
+    phrasing: Phrasing = NO_PHRASING  # for those in `to`
     send_at: datetime | None = None
     expires_at: datetime | None = None
 

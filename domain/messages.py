@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from . import values
 from .addresses import Channel
 from .catalogue import Person, Template
-from .events import Event, Phrasing
+from .events import NO_PHRASING, Event, Phrasing
 from .reasons import Reason, Refusal
 from .templating import Text, Variables, as_value, compiled, plain
 
@@ -37,7 +37,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     def about(cls, event: Event, content: Content, channel: Channel, sensitive: bool) -> "Message":
         # Only webhooks pass the event's data on, and nobody needs the other recipients.
         data = event.data if channel is Channel.WEBHOOK else b"{}"
-        return cls(content, structs.replace(event, to=(), phrasing=Phrasing(), data=data), sensitive)
+        return cls(content, structs.replace(event, to=(), phrasing=NO_PHRASING, data=data), sensitive)
 
     @property
     def size(self) -> int:
@@ -51,14 +51,19 @@ def event_variables(event: Event) -> dict[str, Any]:
         "id": event.id,
         "tenant": event.tenant,
         "kind": event.kind,
-        "time": event.time.isoformat().replace("+00:00", "Z"),
-        "severity": event.severity.value,
+        "time": event.time,
+        "severity": str(event.severity),
         "status": event.status,
         "labels": event.labels,
         "data": values.decode(event.data),
     }
-    optional = {"key": event.key, "scope": event.scope, "resource": event.resource}
-    return names | {name: value for name, value in optional.items() if value is not None}
+    if event.key is not None:
+        names["key"] = event.key
+    if event.scope is not None:
+        names["scope"] = event.scope
+    if event.resource is not None:
+        names["resource"] = event.resource
+    return names
 
 
 def with_person(variables: Variables, person_id: str, person: Person) -> Variables:

@@ -24,7 +24,7 @@ def why_not(rule: Rule, event: Event, variables: Variables) -> str | None:
     if match.resource is not None and not _fits(event.resource, match.resource):
         return "the resource does not match"
     try:
-        if not all(holds(condition, variables) for condition in rule.conditions):
+        if rule.conditions and not all(holds(condition, variables) for condition in rule.conditions):
             return "its `when` is false"
     except Refusal as refusal:
         return f"its `when` failed: {refusal.detail}"

@@ -48,15 +48,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 class Variables:
     """What templates can refer to. One instance serves any number of renderings."""
 
-    __slots__ = ("names", "spellings", "views")
+    __slots__ = ("names", "spellings")
 
     def __init__(self, names: Mapping[str, Any]) -> None:
         self.names = names
         self.spellings: values.Spellings = {}
-        self.views = {
-            name: values.view(value, self.spellings) if type(value) in (dict, list) else value
-            for name, value in names.items()
-        }
 
     def has(self, path: str) -> bool:
         """Whether a dotted path such as `data.host` leads to something other than null."""
@@ -71,11 +67,12 @@ class Variables:
 class _Rendering:
     """Collects the values of the rendering under way."""
 
-    __slots__ = ("computed", "inserted", "spellings")
+    __slots__ = ("computed", "inserted", "length", "spellings")
 
     def __init__(self, variables: Variables) -> None:
         self.spellings = variables.spellings
         self.inserted: list[str] = []
+        self.length = 0  # of those, which the engine's own limit does not see
         self.computed = False  # the value about to be printed is an expression's, not simply the event's
 
 
@@ -102,8 +99,17 @@ def _mark_computed(tag: re.Match[str]) -> str:
 
 
 def _set_aside(value: Any) -> str:
-    _rendering.get().inserted.append(_spell(value))
+    rendering = _rendering.get()
+    text = value if type(value) is str and not rendering.computed else _spell(value)
+    rendering.inserted.append(text)
+    rendering.length += len(text)
+    if rendering.length > MAX_RENDERED_LENGTH:
+        raise _too_long()
     return _HOLE
+
+
+def _too_long() -> Refusal:
+    return Refusal(Reason.TOO_LARGE, f"the text is longer than {MAX_RENDERED_LENGTH} characters")
 
 
 def _default(value: Any, fallback: Any = "", boolean: bool = False) -> Any:
@@ -126,6 +132,7 @@ class Program:
     def __init__(self, source: str, *, html: bool = False) -> None:
         code = "\n".join(tag for tag in _TAG.findall(source) if tag)
         self._code = re.sub(STRING, "''", _SUBSCRIPT.sub(r".\1\2", code))
+        self._words = tuple(set(re.findall(r"(?<![\w.])\w+", code)))  # handing a variable over costs time
         # The engine escapes HTML itself. And a template that captures its own output, to filter or reuse it,
         # must see the real text; all that it makes then counts as a value.
         self._sets_values_aside = not html and not _CAPTURE.search(self._code)
@@ -149,18 +156,22 @@ class Program:
 
     def render(self, variables: Variables) -> Text:
         rendering = _Rendering(variables)
+        given, spellings = variables.names, variables.spellings
+        context = {name: values.view(given[name], spellings) for name in self._words if name in given}
         token = _rendering.set(rendering)
         try:
-            output = self.engine.render_template("main", **variables.views)
+            output = self.engine.render_template("main", **context)
         except minijinja.TemplateError as error:
             raise self._explain(error, variables) from None
+        except Refusal:
+            raise
         except Exception as error:  # raised by a method or filter of ours that the template misused
             raise Refusal(Reason.TEMPLATE_ERROR, f"invalid call ({type(error).__name__})") from None
         finally:
             _rendering.reset(token)
 
-        if len(output) + sum(map(len, rendering.inserted)) > MAX_RENDERED_LENGTH:
-            raise Refusal(Reason.TOO_LARGE, f"the text is longer than {MAX_RENDERED_LENGTH} characters")
+        if len(output) + rendering.length > MAX_RENDERED_LENGTH:
+            raise _too_long()
         if not self._sets_values_aside:
             return as_value(output)
         text = [""] * (2 * len(rendering.inserted) + 1)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 # The engine computes with 64-bit floats and 128-bit integers. This maps what it sees to what was written.
 Spellings = dict[float, str]
 
+_BACKSLASH = ord("\\")
 _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)|\\.", re.I)
 
 
@@ -44,7 +46,7 @@ encode_sorted = msgspec.json.Encoder(enc_hook=_unwrap, order="sorted").encode
 
 def mend(json: bytes) -> bytes:
     """Swaps halves of surrogate pairs, which JSON allows and text cannot hold, for U+FFFD. Keeps offsets."""
-    if b"\\ud" not in json and b"\\uD" not in json:
+    if _BACKSLASH not in json or (b"\\ud" not in json and b"\\uD" not in json):
         return json
     return _ESCAPE.sub(lambda escape: b"\\ufffd" if escape["lone"] else escape[0], json)
 
@@ -66,6 +68,8 @@ def as_written(value: Any, spellings: Spellings) -> str:
 def view(value: Any, spellings: Spellings) -> Any:
     """Templates may call any method of what they are given, so containers are wrapped."""
     kind = type(value)
+    if kind is str:
+        return value
     if kind is dict:
         return _ObjectView(value, spellings)
     if kind is list:
@@ -76,6 +80,8 @@ def view(value: Any, spellings: Spellings) -> Any:
         return view(_read_float(str(value)), spellings)
     elif kind is int:
         spellings.pop(value, None)
+    elif kind is datetime:
+        return value.isoformat().replace("+00:00", "Z")
     return value
 
 

@@ -58,8 +58,8 @@ class Transport(httpx.AsyncBaseTransport):
         try:
             outgoing = (
                 client.request(request.method, url)
-                .headers(request.headers.multi_items())
-                .body_bytes(request.read())
+                .headers([(name.decode(), value.decode()) for name, value in request.headers.raw])
+                .body_bytes(b"".join(request.stream))  # type: ignore[arg-type]  # never an async one
                 .streamed_read_buffer_limit(0)  # hand over the status before any of the body
                 .build_streamed()
             )

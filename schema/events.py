@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..domain import values
 from ..domain.addresses import Channel
-from ..domain.events import Event, Phrasing, Position, Recipient, Severity
+from ..domain.events import NO_PHRASING, Event, Phrasing, Position, Recipient, Severity
 from ..domain.kinds import is_code, is_kind, is_name
 from ..domain.reasons import Reason, Refusal
 from .timestamps import parse_timestamp
@@ -28,7 +28,6 @@ MAX_SCHEDULE = timedelta(days=366)  # so that a scheduled delivery goes out befo
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # the very last instant would come back from PostgreSQL as "infinity"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _EMPTY: tuple[Any, ...] = (None, "", [], {})  # how typed languages write "not set"
-_NO_PHRASING = Phrasing()
 
 Readers = dict[str, Callable[[Any], Any]]
 
@@ -130,7 +129,7 @@ def build_event(tenant: str, kind: str, fields: dict[str, Any], data: bytes, env
         labels=read.get("labels", {}),
         data=data,
         to=to,
-        phrasing=_phrasing("", fields) if to else _NO_PHRASING,
+        phrasing=_phrasing("", fields) if to else NO_PHRASING,
         send_at=send_at,
         expires_at=read.get("expires_at"),
     )

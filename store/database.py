@@ -131,6 +131,7 @@ async def _connect(url: str, size: int, patience: timedelta | None) -> "asyncpg.
             server_settings=settings,
             reset=_keep_settings,
             max_cached_statement_lifetime=0,
+            max_inactive_connection_lifetime=0,  # a page after a quiet night should not wait for a new one
         )
     except (ValueError, OverflowError):
         raise ConfigurationError("TOCSIN_DATABASE_URL is not a postgresql:// URL") from None

@@ -88,27 +88,30 @@ class Webhook(Provider[WebhookSettings, httpx.Request]):
 
     def __init__(self, settings: WebhookSettings, egress: EgressPolicy) -> None:
         super().__init__(settings, egress)
-        self._keys = [_key(secret) for secret in settings.secret]
-        self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
+        self._signers = [hmac.new(_key(secret), digestmod="sha256") for secret in settings.secret]
+        self._headers = {name.encode(): value.get_secret_value().encode() for name, value in settings.headers.items()}
         self._transport = Transport(egress, settings.timeout)
 
     def format(self, request: Request) -> httpx.Request:
         url, trusted = _url(request.addressee.address), request.addressee.trusted
         body = self._body(request)
-        timestamp = str(int(request.now.timestamp()))
-        signed = b"%s.%s.%s" % (request.id.encode(), timestamp.encode(), body)
-        signatures = [base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in self._keys]
+        id, timestamp = request.id.encode(), b"%d" % request.now.timestamp()
+        signatures = []
+        for signer in self._signers:
+            signer = signer.copy()
+            signer.update(b"%s.%s.%s" % (id, timestamp, body))
+            signatures.append(b"v1," + base64.b64encode(signer.digest()))
         headers = {
-            "content-type": "application/json",
-            "webhook-id": request.id,
-            "webhook-timestamp": timestamp,
-            "webhook-signature": "v1," + " v1,".join(signatures),
+            b"content-type": b"application/json",
+            b"webhook-id": id,
+            b"webhook-timestamp": timestamp,
+            b"webhook-signature": b" ".join(signatures),
         }
         # They often hold a token, which must not go to any host that an event cares to name.
         if self._headers and (trusted or self.egress.lists(url.host)):
             headers |= self._headers
         stream = httpx.ByteStream(body)
-        return httpx.Request("POST", url, headers=headers, stream=stream, extensions={TRUSTED: trusted})
+        return httpx.Request("POST", url, headers=list(headers.items()), stream=stream, extensions={TRUSTED: trusted})
 
     async def send(self, request: Request, payload: httpx.Request) -> Outcome:
         answer = await call(self._transport, payload)

@@ -14,24 +14,23 @@ import msgspec
 
 from ...bus.pull import Puller
 from ...bus.streams import lane_consumer
-from ...channels.provider import Provider, Request
+from ...channels.provider import Provider
 from ...domain.circuits import shows_health
-from ...domain.claims import Claim, Standing, Step, Wait, next_step
+from ...domain.claims import Standing, Step, Wait, next_step
 from ...domain.deliveries import Lane, Status, Transition
-from ...domain.outcomes import WORKER_LOST, Blame, Outcome, Result
-from ...domain.reasons import Reason
+from ...domain.outcomes import WORKER_LOST
 from ...domain.retry import EXPIRED, QUICK_PAUSES, Terms
 from ...runtime import metrics
-from ...runtime.logs import describe, log
+from ...runtime.logs import log
 from ...runtime.tasks import wait
 from ...schema.work import decode_work
 from ...store import circuits, sending
 from ...store.database import DatabaseTrouble
-from ...store.sending import Change, Claimed, Ref
-from ...store.vault import Unopenable
+from ...store.sending import Change, Ref
 from ..context import Context, persist
 from .backlog import Backlog, Parcel, Ticket
 from .claimer import Claimer
+from .courier import Courier
 from .recorder import Finished, Recorder
 from .settler import Settler
 
@@ -52,11 +51,8 @@ class LaneDispatcher:
         self._settler = Settler(context, name, lane, self.puller)
 
         self._wake = asyncio.Event()
-        self._finished: list[Finished] = []
-        self._unsent: list[Ticket] = []  # claimed, but the lease lapsed first
-        self._sending: set[bytes] = set()
-        self._sends: set[asyncio.Task[None]] = set()
-        metrics.SENDING.labels(name, lane).set_function(lambda: len(self._sending))
+        self._courier = Courier(context, provider, lane, self._wake)
+        metrics.SENDING.labels(name, lane).set_function(lambda: len(self._courier.sending))
 
     async def run(self) -> None:
         """After `stopping`, claims nothing more, and returns when all that is in flight is recorded."""
@@ -67,8 +63,7 @@ class LaneDispatcher:
                 await self._pump()
                 self._settler.close()
         finally:
-            for send in self._sends:
-                send.cancel()
+            self._courier.cancel()
 
     async def _unpack(self) -> None:
         while messages := await self.puller.take(_HELD_MESSAGES):
@@ -88,12 +83,12 @@ class LaneDispatcher:
 
     async def _pump(self) -> None:
         stopping, pause = self._context.stopping, None
-        while self._sending or not stopping.is_set():
+        while self._courier.sending or not stopping.is_set():
             await (self._wake.wait() if pause is None else wait(self._wake, pause))
             self._wake.clear()
-            if self._finished:
+            if self._courier.finished:
                 await self._record()
-            if self._unsent:
+            if self._courier.unsent:
                 await self._look_into(self._let_go_of_unsent())
             try:
                 pause = await self._claim(0 if stopping.is_set() else self._backlog.wanted)
@@ -106,57 +101,34 @@ class LaneDispatcher:
         if wanted and not self._context.lease.covers(term, self._context.clock.now()):
             return 0.05
         claims = await self._claimer.claim(wanted)
-        refused = []
+        granted, refused = [], []
         for ticket in claims.tickets:
             if (claimed := claims.granted.pop(ticket.ref.id, None)) is None:
                 self._backlog.free(ticket)
                 refused.append(ticket)
             else:
-                self._sending.add(ticket.ref.id)
-                send = asyncio.create_task(self._send(ticket, claimed, claims.claim, term))
-                self._sends.add(send)
-                send.add_done_callback(self._sends.discard)
+                granted.append((ticket, claimed))
+        self._courier.start(granted, claims.claim, term)
         if refused:
             await self._look_into(refused)
             self._wake.set()
         return claims.ask_again_in
 
-    async def _send(self, ticket: Ticket, claimed: Claimed, claim: Claim, term: int) -> None:
-        clock = self._context.clock
-        started = clock.now()
-        if self._context.lease.covers(term, started):
-            outcome = await self._attempt(ticket.ref, claimed, started)
-            self._finished.append(Finished(ticket, claim, outcome, started, clock.now(), claimed.endpoint))
-        else:
-            self._unsent.append(ticket)
-        self._wake.set()
-
-    async def _attempt(self, ref: Ref, claimed: Claimed, now: datetime) -> Outcome:
-        try:
-            addressee, message = claimed.open(self._context.store.keyring, ref.tenant)
-            return await self._provider.attempt(Request(ref.id.hex(), addressee, message, self._lane, now))
-        except Unopenable as error:
-            return Outcome(Result.AUTH_CONFIG_ERROR, str(error), Reason.KEY_MISSING, blame=Blame.EITHER)
-        except Exception as error:  # there is no telling how far it got
-            log.error("a provider failed", provider=self._name, delivery=ref.id.hex(), exc_info=error)
-            detail = f"a fault in Tocsin: {describe(error)}"
-            return Outcome(Result.UNKNOWN_AFTER_WRITE, detail, Reason.INTERNAL_ERROR, blame=Blame.EITHER)
-
     async def _record(self) -> None:
-        finished, self._finished = self._finished, []
+        finished, self._courier.finished = self._courier.finished, []
         changes, overtaken = await self._recorder.record(finished)
         for item in finished:
             self._backlog.free(
                 item.ticket, (item.at - item.started_at).total_seconds(), healthy=shows_health(item.outcome)
             )
-            self._sending.discard(item.ticket.ref.id)
+            del self._courier.sending[item.ticket.ref.id]
         self._follow([item.ticket for item in finished], changes, overtaken)
 
     def _let_go_of_unsent(self) -> list[Ticket]:
-        tickets, self._unsent = self._unsent, []
+        tickets, self._courier.unsent = self._courier.unsent, []
         for ticket in tickets:
             self._backlog.free(ticket)
-            self._sending.discard(ticket.ref.id)
+            del self._courier.sending[ticket.ref.id]
         return tickets
 
     async def _look_into(self, tickets: list[Ticket]) -> None:
@@ -169,7 +141,7 @@ class LaneDispatcher:
         for ticket in tickets:
             id, ticket.probing = ticket.ref.id, None
             standing = standings.get(id)
-            if id in self._sending or id in changed or id in lost:  # the same work came twice
+            if id in self._courier.sending or id in changed or id in lost:  # the same work came twice
                 self._defer(ticket, Wait(now + _LONGEST_PAUSE, None), now)
                 continue
             if standing is None:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness.samples import request
+from tests.harness.samples import attempt, request
 from tocsin.channels.simulated import Simulated, SimulatedSettings
 
 
@@ -9,4 +9,4 @@ from tocsin.channels.simulated import Simulated, SimulatedSettings
     [("ada@example.com", "accepted"), (" ", "invalid_recipient"), ("Fail@example.com", "invalid_recipient")],
 )
 async def test_it_fails_a_blank_recipient_or_one_that_starts_with_fail(address, result):
-    assert (await Simulated(SimulatedSettings(type="simulated"), None).attempt(request(address))).result == result
+    assert (await attempt(Simulated(SimulatedSettings(type="simulated"), None), request(address))).result == result

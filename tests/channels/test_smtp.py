@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.harness.mail import DROP, MailReceiver
-from tests.harness.samples import NOW, checked, request
+from tests.harness.samples import NOW, attempt, checked, request
 from tocsin.channels.email.mime import build_email, mailbox
 from tocsin.channels.email.smtp import Smtp
 from tocsin.domain.messages import Content
@@ -35,14 +35,14 @@ async def smtp(authority):
 
 async def test_text_and_html_in_any_language(smtp, mail):
     subject, text, html = "Диск заповнено: 日本語 🔥 " * 8 + "end", "Grüße\n.\n" + "x" * 2000, "<p>سلام</p>"
-    attempt = request("Åda Lovelace <ada@bücher.example>", subject, text, html)
-    assert (await smtp(mail, sender="Тосин <alerts@example.com>").attempt(attempt)).result == "accepted"
+    sent = request("Åda Lovelace <ada@bücher.example>", subject, text, html)
+    assert (await attempt(smtp(mail, sender="Тосин <alerts@example.com>"), sent)).result == "accepted"
     [got] = mail.mails
     assert (got.sender, got.recipients) == ("alerts@example.com", ["ada@xn--bcher-kva.example"])
     assert (got.message["Subject"], got.text(), got.text("html")) == (subject, text, html)
     assert got.message["From"].addresses[0].display_name == "Тосин"
     assert got.message["To"].addresses[0].display_name == "Åda Lovelace"
-    assert got.message["Message-ID"] == f"<{attempt.id}@example.com>"
+    assert got.message["Message-ID"] == f"<{sent.id}@example.com>"
     assert got.raw.isascii()
     assert max(map(len, got.raw.splitlines())) <= 998
 
@@ -60,15 +60,15 @@ def test_no_text_can_add_a_header_or_change_on_the_way(subject, text, html):
 
 
 async def test_an_address_cannot_add_a_recipient(smtp, mail):
-    outcome = await smtp(mail).attempt(request(f"{ADA}\r\nBcc: b@example.net"))
+    outcome = await attempt(smtp(mail), request(f"{ADA}\r\nBcc: b@example.net"))
     assert (outcome.result, mail.connections) == ("invalid_recipient", [])
 
 
 async def test_a_local_part_that_is_not_ascii_needs_smtputf8(smtp, mail, serve):
-    assert (await smtp(mail).attempt(request("ада@example.com"))).result == "accepted"
+    assert (await attempt(smtp(mail), request("ада@example.com"))).result == "accepted"
     assert (mail.mails[0].recipients, mail.mails[0].message["To"]) == (["ада@example.com"], "ада@example.com")
     old = await serve(MailReceiver(smtputf8=False))
-    assert (await smtp(old).attempt(request("ада@example.com"))).result == "permanent"
+    assert (await attempt(smtp(old), request("ада@example.com"))).result == "permanent"
 
 
 @pytest.mark.filterwarnings("ignore:Requiring AUTH")  # aiosmtpd does not know that its socket has TLS
@@ -77,7 +77,7 @@ async def test_tls_and_login(smtp, serve, authority, tls):
     server = await serve(MailReceiver(**{tls: authority.server}, password="right"))
 
     async def result(password="right", trust=True):
-        return (await smtp(server, trust, tls=tls, username="u", password=password).attempt(request(ADA))).result
+        return (await attempt(smtp(server, trust, tls=tls, username="u", password=password), request(ADA))).result
 
     assert [await result("wrong"), await result(trust=False), await result()] == [
         *["auth_config_error"] * 2,
@@ -87,16 +87,16 @@ async def test_tls_and_login(smtp, serve, authority, tls):
 
 
 async def test_by_default_nothing_is_sent_in_the_clear(smtp, mail):
-    assert ((await smtp(mail, tls=None).attempt(request(ADA))).result, mail.mails) == ("auth_config_error", [])
+    assert ((await attempt(smtp(mail, tls=None), request(ADA))).result, mail.mails) == ("auth_config_error", [])
 
 
 async def test_connections_are_pooled_and_a_stale_one_costs_no_attempt(smtp, mail):
     provider = smtp(mail)
     for _ in range(5):
-        await provider.attempt(request(ADA))
+        await attempt(provider, request(ADA))
     assert len(mail.connections) == 1
     await mail.hang_up()
-    assert ((await provider.attempt(request(ADA))).result, len(mail.mails)) == ("accepted", 6)
+    assert ((await attempt(provider, request(ADA))).result, len(mail.mails)) == ("accepted", 6)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ async def test_connections_are_pooled_and_a_stale_one_costs_no_attempt(smtp, mai
 )
 async def test_replies(smtp, mail, step, reply, result, blame):
     setattr(mail, step, lambda _: reply)
-    outcome = await smtp(mail).attempt(request(ADA))
+    outcome = await attempt(smtp(mail), request(ADA))
     assert (outcome.result, blame and outcome.blame) == (result, blame)
     assert ADA not in outcome.detail
 
@@ -126,11 +126,11 @@ async def test_a_connection_that_breaks_before_the_message_is_written_is_safe_to
         connection.transport.abort()
 
     monkeypatch.setattr(aiosmtpd.smtp.SMTP, "smtp_DATA", hang_up)
-    assert (await smtp(mail).attempt(request(ADA))).result == "transient"
+    assert (await attempt(smtp(mail), request(ADA))).result == "transient"
 
 
 async def test_silence_after_the_message_is_unknown_and_a_server_that_is_down_is_not(smtp, mail):
     mail.on_data = lambda _: asyncio.Event().wait()
-    assert (await smtp(mail, timeout="300ms").attempt(request(ADA))).result == "unknown_after_write"
+    assert (await attempt(smtp(mail, timeout="300ms"), request(ADA))).result == "unknown_after_write"
     await mail.stop()
-    assert (await smtp(mail).attempt(request(ADA))).result == "transient"
+    assert (await attempt(smtp(mail), request(ADA))).result == "transient"

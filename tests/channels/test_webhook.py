@@ -6,7 +6,7 @@ from standardwebhooks import Webhook as Verifier
 from standardwebhooks import WebhookVerificationError
 
 from tests.harness.hooks import ENDLESS, GARBAGE, HANG, RESET, SECRET, HookReceiver
-from tests.harness.samples import checked, envelope, event, request
+from tests.harness.samples import attempt, checked, envelope, event, request
 from tocsin.channels.webhook.standard import Webhook
 from tocsin.domain.deliveries import Lane
 from tocsin.runtime.egress import EgressPolicy
@@ -30,7 +30,7 @@ async def webhook():
 
 
 async def test_each_secret_of_a_rotation_verifies(webhook, hooks):
-    outcome = await webhook(secret=[SECRET, OLD_SECRET]).attempt(request(hooks.url("/a?b=c"), "Grüße", "日本語"))
+    outcome = await attempt(webhook(secret=[SECRET, OLD_SECRET]), request(hooks.url("/a?b=c"), "Grüße", "日本語"))
     [hook] = hooks.hooks
     assert (outcome.result, hook.path, hook.headers["content-type"]) == ("accepted", "/a?b=c", "application/json")
     for secret in (SECRET, OLD_SECRET):
@@ -43,8 +43,8 @@ async def test_each_secret_of_a_rotation_verifies(webhook, hooks):
 async def test_data_is_passed_on_byte_for_byte_unless_it_is_sensitive(webhook, hooks):
     data = b'{"big": 123456789012345678901234567890, "price": 1.10, "odd": "\\u0000\\ud83d"}'
     about = read_event(envelope(b'{"data": %s}' % data))
-    await webhook().attempt(request(hooks.url(), about=about))
-    await webhook().attempt(request(hooks.url(), about=about, sensitive=True))
+    await attempt(webhook(), request(hooks.url(), about=about))
+    await attempt(webhook(), request(hooks.url(), about=about, sensitive=True))
     assert data in hooks.hooks[0].body
     assert hooks.hooks[1].json["data"] == {}
 
@@ -57,7 +57,7 @@ async def test_data_is_passed_on_byte_for_byte_unless_it_is_sensitive(webhook, h
     ],
 )
 async def test_a_custom_body_is_valid_json_whatever_the_values(webhook, hooks, body):
-    await webhook(body=body).attempt(request(hooks.url(), about=event(data={"note": 'a\n"b"\\', "n": [1, None]})))
+    await attempt(webhook(body=body), request(hooks.url(), about=event(data={"note": 'a\n"b"\\', "n": [1, None]})))
     [hook] = hooks.hooks
     expected = {"text": '*Subject*: a\n"b"\\', "n": [1, None], "fixed": [1, True, "2", None]}
     assert Verifier(SECRET).verify(hook.body, hook.headers) == expected
@@ -65,22 +65,22 @@ async def test_a_custom_body_is_valid_json_whatever_the_values(webhook, hooks, b
 
 async def test_a_custom_body_that_fails_stops_a_delivery_but_not_a_page(webhook, hooks):
     provider = webhook(body={"text": "{{ data.gone }}"})
-    outcome = await provider.attempt(request(hooks.url()))
+    outcome = await attempt(provider, request(hooks.url()))
     assert (outcome.result, outcome.detail, hooks.hooks) == ("permanent", "body: data.gone is missing", [])
-    await provider.attempt(request(hooks.url(), lane=Lane.PAGE))
+    await attempt(provider, request(hooks.url(), lane=Lane.PAGE))
     assert hooks.hooks[0].json["subject"] == "Subject"
 
 
 async def test_custom_headers_go_only_to_hosts_that_the_operator_named(webhook, hooks):
     provider = webhook({"allow": "127.0.0.1"}, headers={"Authorization": "Bearer token"})
-    await provider.attempt(request(hooks.url(), trusted=False))
+    await attempt(provider, request(hooks.url(), trusted=False))
     assert hooks.hooks[0].headers["authorization"] == "Bearer token"
     assert "authorization" in provider.format(request("https://example.com/", trusted=True)).headers
     assert "authorization" not in provider.format(request("https://example.com/", trusted=False)).headers
 
 
 async def test_a_login_in_the_url_becomes_basic_authentication(webhook, hooks):
-    await webhook().attempt(request(hooks.url().replace("//", "//user:p%40ss@")))
+    await attempt(webhook(), request(hooks.url().replace("//", "//user:p%40ss@")))
     assert hooks.hooks[0].headers["authorization"] == "Basic " + base64.b64encode(b"user:p@ss").decode()
 
 
@@ -105,20 +105,20 @@ async def test_a_login_in_the_url_becomes_basic_authentication(webhook, hooks):
 )
 async def test_one_request_and_one_outcome_that_quotes_nothing(webhook, hooks, answer, result, wait):
     hooks.script = lambda _: answer
-    outcome = await webhook(timeout="500ms").attempt(request(hooks.url("/private-path"), "private subject"))
+    outcome = await attempt(webhook(timeout="500ms"), request(hooks.url("/private-path"), "private subject"))
     assert (outcome.result, outcome.retry_after, len(hooks.hooks)) == (result, wait, 1)
     assert "private" not in outcome.detail
 
 
 async def test_retry_after_can_be_a_date(webhook, hooks):
-    attempt = request(hooks.url())
-    hooks.script = lambda _: (429, {"retry-after": formatdate(attempt.now.timestamp() + 60, usegmt=True)})
-    assert 59 <= (await webhook().attempt(attempt)).retry_after <= 60
+    sent = request(hooks.url())
+    hooks.script = lambda _: (429, {"retry-after": formatdate(sent.now.timestamp() + 60, usegmt=True)})
+    assert 59 <= (await attempt(webhook(), sent)).retry_after <= 60
 
 
 async def test_a_refused_connection_is_known_not_to_have_sent_anything(webhook, hooks):
     await hooks.stop()
-    outcome = await webhook().attempt(request(hooks.url()))
+    outcome = await attempt(webhook(), request(hooks.url()))
     assert (outcome.result, outcome.detail, outcome.blame.name) == (
         "transient",
         "the connection was refused",
@@ -129,19 +129,19 @@ async def test_a_refused_connection_is_known_not_to_have_sent_anything(webhook, 
 async def test_connections_are_reused(webhook, hooks):
     provider = webhook()
     for _ in range(20):
-        await provider.attempt(request(hooks.url()))
+        await attempt(provider, request(hooks.url()))
     assert hooks.connections < 5
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "2130706433", "0x7f.1", "127.1", "[::ffff:127.0.0.1]"])
 async def test_an_address_from_an_event_cannot_reach_our_loopback_receiver(webhook, hooks, host):
-    outcome = await webhook().attempt(request(f"http://{host}:{hooks.port}/", trusted=False))
+    outcome = await attempt(webhook(), request(f"http://{host}:{hooks.port}/", trusted=False))
     assert (outcome.result, outcome.reason, hooks.connections) == ("permanent", "egress_refused", 0)
 
 
 @pytest.mark.parametrize(("allow", "host"), [("127.0.0.0/8", "127.0.0.1"), ("127.0.0.1", "localhost")])
 async def test_unless_it_is_allowed(webhook, hooks, allow, host):
-    outcome = await webhook({"allow": allow}).attempt(request(f"http://{host}:{hooks.port}/", trusted=False))
+    outcome = await attempt(webhook({"allow": allow}), request(f"http://{host}:{hooks.port}/", trusted=False))
     assert (outcome.result, hooks.hooks[0].headers["host"]) == ("accepted", f"{host}:{hooks.port}")
 
 
@@ -153,24 +153,26 @@ async def test_the_address_that_was_checked_is_the_one_dialled(webhook, hooks, m
 
     provider = webhook()
     monkeypatch.setattr(provider.egress, "addresses", addresses)
-    assert (await provider.attempt(request(f"http://pinned.invalid:{hooks.port}/", trusted=False))).result == "accepted"
+    assert (
+        await attempt(provider, request(f"http://pinned.invalid:{hooks.port}/", trusted=False))
+    ).result == "accepted"
 
 
 async def test_a_proxy_in_the_environment_is_not_used(webhook, hooks, serve, monkeypatch):
     proxy = await serve(HookReceiver())
     monkeypatch.setenv("HTTP_PROXY", proxy.url(""))
     monkeypatch.setenv("NO_PROXY", "")
-    await webhook().attempt(request(hooks.url()))
+    await attempt(webhook(), request(hooks.url()))
     assert (len(hooks.hooks), proxy.connections) == (1, 0)
 
 
 async def test_certificates_are_checked_and_a_private_ca_can_be_trusted(webhook, serve, authority):
     secure = await serve(HookReceiver(authority.server))
-    outcome = await webhook().attempt(request(secure.url()))
+    outcome = await attempt(webhook(), request(secure.url()))
     assert (outcome.result, outcome.detail) == ("transient", "the TLS certificate is not trusted")
-    assert (await webhook({"ca_file": str(authority.file)}).attempt(request(secure.url()))).result == "accepted"
+    assert (await attempt(webhook({"ca_file": str(authority.file)}), request(secure.url()))).result == "accepted"
 
 
 @pytest.mark.parametrize("address", ["not a url", "file:///etc/passwd", "http://a b/", "http://x.org/\r\nHost: y"])
 async def test_an_address_that_is_no_url(webhook, address):
-    assert (await webhook().attempt(request(address, trusted=False))).result == "invalid_recipient"
+    assert (await attempt(webhook(), request(address, trusted=False))).result == "invalid_recipient"

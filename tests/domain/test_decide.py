@@ -75,7 +75,7 @@ def test_a_disabled_or_failing_rule_does_not_stop_the_next():
 
 def test_rules_for_other_kinds_and_tenants_cost_nothing():
     def lines_run(catalogue):
-        decision(catalogue)
+        decision(catalogue, kind="disk.other")
         count = 0
 
         def trace(frame, *_):

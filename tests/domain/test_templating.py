@@ -114,7 +114,7 @@ def test_errors_do_not_quote_values():
     [
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
         "{{ 'x' * 10000000000 }}",
-        "{% for a in range(100) %}{{ data.long }}{% endfor %}",
+        "{% for a in range(90000) %}{{ data.long }}{% endfor %}",
     ],
 )
 def test_work_and_length_are_bounded(source):

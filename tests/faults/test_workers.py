@@ -15,7 +15,7 @@ STEPS = {
     "work published": "after consumers.router:Router._route",
     "timers written": "after store.timers:DueTimers.commit",
     "work pulled": "before store.sending:claim",
-    "claimed": "before consumers.dispatcher.lane:LaneDispatcher._attempt",
+    "claimed": "before consumers.dispatcher.courier:Courier._send",
     "webhook sent": "after channels.webhook.standard:Webhook.send",
     "email sent": "after channels.email.smtp:Smtp.send",
     "recorded": "after store.sending:record",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from tocsin.channels.provider import Request
+from tocsin.channels.provider import Request, Undeliverable
 from tocsin.domain.deliveries import Addressee, Lane
 from tocsin.domain.messages import Content, Message
 from tocsin.domain.templating import as_value
@@ -38,3 +38,10 @@ def checked(config):
 def request(address, subject="Subject", body="Body", html=None, *, trusted=True, lane=Lane.NORMAL, about=None, **more):
     message = Message(Content(as_value(subject), as_value(body), html), about or event(), **more)
     return Request("0123456789abcdef" * 2, Addressee(address, trusted=trusted), message, lane, datetime.now(UTC))
+
+
+async def attempt(provider, request):
+    try:
+        return await provider.send(request, provider.format(request))
+    except Undeliverable as undeliverable:
+        return undeliverable.outcome

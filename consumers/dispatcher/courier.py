@@ -1,0 +1,69 @@
+"""Makes the attempts of one lane: decrypts and formats what was claimed, and calls the provider."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from ...channels.provider import Provider, Request, Undeliverable
+from ...domain.claims import Claim
+from ...domain.deliveries import Lane
+from ...domain.outcomes import Blame, Outcome, Result
+from ...domain.reasons import Reason
+from ...runtime.logs import describe, log
+from ...store.sending import Claimed
+from ...store.vault import Unopenable
+from ..context import Context
+from .backlog import Ticket
+from .recorder import Finished
+
+
+class Courier:
+    def __init__(self, context: Context, provider: Provider[Any, Any], lane: Lane, done: asyncio.Event) -> None:
+        self._context, self._provider, self._lane, self._done = context, provider, lane, done
+        self.sending: dict[bytes, asyncio.Task[None]] = {}  # by delivery id, until the lane has seen to it
+        self.finished: list[Finished] = []
+        self.unsent: list[Ticket] = []  # claimed, but the lease lapsed first
+
+    def start(self, claimed: Sequence[tuple[Ticket, Claimed]], claim: Claim, term: int) -> None:
+        # All are formatted before any is sent: one step for many takes half the time of many steps for each.
+        now = self._context.clock.now()
+        prepared = [self._prepare(ticket, delivery, now) for ticket, delivery in claimed]
+        for (ticket, delivery), letter in zip(claimed, prepared, strict=True):
+            self.sending[delivery.id] = asyncio.create_task(self._send(ticket, delivery.endpoint, letter, claim, term))
+
+    def cancel(self) -> None:
+        for send in self.sending.values():
+            send.cancel()
+
+    def _prepare(self, ticket: Ticket, delivery: Claimed, now: datetime) -> tuple[Request, Any] | Outcome:
+        try:
+            addressee, message = delivery.open(self._context.store.keyring, ticket.ref.tenant)
+            request = Request(delivery.id.hex(), addressee, message, self._lane, now)
+            return request, self._provider.format(request)
+        except Undeliverable as undeliverable:
+            return undeliverable.outcome
+        except Unopenable as error:
+            return Outcome(Result.AUTH_CONFIG_ERROR, str(error), Reason.KEY_MISSING, blame=Blame.EITHER)
+        except Exception as error:
+            return _fault(Result.PERMANENT, ticket, error)
+
+    async def _send(
+        self, ticket: Ticket, endpoint: bytes, letter: tuple[Request, Any] | Outcome, claim: Claim, term: int
+    ) -> None:
+        clock = self._context.clock
+        started = clock.now()
+        if self._context.lease.covers(term, started):
+            try:
+                outcome = letter if isinstance(letter, Outcome) else await self._provider.send(*letter)
+            except Exception as error:  # there is no telling how far it got
+                outcome = _fault(Result.UNKNOWN_AFTER_WRITE, ticket, error)
+            self.finished.append(Finished(ticket, claim, outcome, started, clock.now(), endpoint))
+        else:
+            self.unsent.append(ticket)
+        self._done.set()
+
+
+def _fault(result: Result, ticket: Ticket, error: Exception) -> Outcome:
+    log.error("a provider failed", delivery=ticket.ref.id.hex(), exc_info=error)
+    return Outcome(result, f"a fault in Tocsin: {describe(error)}", Reason.INTERNAL_ERROR, blame=Blame.EITHER)
