@@ -130,22 +130,31 @@ class _Batch:
         originals = await routing.remember(self._db, firsts, self._now)
         state = await routing.load_state(self._db, [event for _, event in admitted])
 
-        flush_at = time.monotonic() + _FLUSH_SECONDS
+        decided, flush_at = [], time.monotonic() + _FLUSH_SECONDS
         for (envelope, event), fingerprint in zip(admitted, fingerprints, strict=True):
-            if (original := originals.get(identity_of(event))) is None:
-                originals[identity_of(event)] = Original(self._now, fingerprint)
-                self._decide(envelope, event, state)
-            elif original.fingerprint == fingerprint:
-                self.entries.add_repeat(envelope, event, original, EventOutcome.DUPLICATE)
-                self._outcomes[EventOutcome.DUPLICATE] += 1
+            if (original := originals.get(identity := identity_of(event))) is None:
+                originals[identity] = Original(self._now, fingerprint)
+                decided.append((envelope, event, self._decide(envelope, event, state)))
             else:
-                self.entries.add_repeat(envelope, event, original, EventOutcome.CONFLICT)
-                self._bury(envelope, _CONFLICT, event)
-                self._outcomes[EventOutcome.CONFLICT] += 1
-            if self.entries.size > _FLUSH_BYTES or time.monotonic() > flush_at:
+                self._note_repeat(envelope, event, original, same=original.fingerprint == fingerprint)
+            if time.monotonic() > flush_at:
+                await self._write(decided)
+                decided, flush_at = [], time.monotonic() + _FLUSH_SECONDS
+        await self._write(decided)
+
+    async def _write(self, decided: list[tuple[Envelope, Event, Decision]]) -> None:
+        for envelope, event, decision in decided:
+            self.entries.add_decision(envelope, event, decision)
+            if self.entries.size > _FLUSH_BYTES:
                 await self.entries.flush()
-                flush_at = time.monotonic() + _FLUSH_SECONDS
         await self.entries.flush()
+
+    def _note_repeat(self, envelope: Envelope, event: Event, original: Original, *, same: bool) -> None:
+        outcome = EventOutcome.DUPLICATE if same else EventOutcome.CONFLICT
+        self.entries.add_repeat(envelope, event, original, outcome)
+        self._outcomes[outcome] += 1
+        if not same:
+            self._bury(envelope, _CONFLICT, event)
 
     def report(self) -> None:
         for outcome, count in self._outcomes.items():
@@ -167,7 +176,7 @@ class _Batch:
         self._outcomes[EventOutcome.DEAD_LETTER] += 1
         return None
 
-    def _decide(self, envelope: Envelope, event: Event, state: State) -> None:
+    def _decide(self, envelope: Envelope, event: Event, state: State) -> Decision:
         try:
             decision = decide(self._catalogue, state, event, self._now)
         except Exception as error:
@@ -175,11 +184,11 @@ class _Batch:
             decision = Decision(EventOutcome.DEAD_LETTER)
         if decision.resolve is not None and event.key is not None:
             state.resolves[event.tenant, event.key] = decision.resolve
-        self.entries.add_decision(envelope, event, decision)
         self._outcomes[decision.outcome] += 1
         for delivery in decision.deliveries:
             if delivery.message is None:
                 self._ended[delivery.provider or "", delivery.status] += 1
+        return decision
 
     def _bury(self, envelope: Envelope, refusal: Refusal, event: Event | Unreadable) -> None:
         self.entries.add_dead_letter(envelope, refusal, event.tenant, event.kind, event.id)

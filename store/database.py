@@ -85,7 +85,7 @@ class Store:
     @asynccontextmanager
     async def session(self) -> AsyncIterator[Session]:
         """Each statement commits by itself."""
-        async with _translated(), self._pool.acquire(timeout=_STATEMENT_SECONDS) as connection:
+        async with _translated(), self._pool.acquire() as connection:
             yield Session(connection, self.keyring, self.hasher)
 
     @asynccontextmanager

@@ -13,6 +13,7 @@ from .backlog import Parcel
 
 # Unacked messages are costly to JetStream in their thousands. Retries beyond this wait in PostgreSQL.
 _MAX_RESTING = 500
+_GATHER_SECONDS = 0.04  # no send waits for settling, so it is done in larger batches than claiming
 
 
 class Settler:
@@ -39,6 +40,7 @@ class Settler:
             parcels, self._parcels = self._parcels, []
             if parcels:
                 await self._settle(parcels)
+                await asyncio.sleep(_GATHER_SECONDS)
 
     async def _settle(self, parcels: list[Parcel]) -> None:
         resting = {parcel: until for parcel in parcels if (until := self._rest_until(parcel))}

@@ -49,7 +49,7 @@ WITH chosen AS (
                 FROM work
                 WHERE share = asked.share AND state = 'waiting' AND destination = stop.destination
                     AND busy.size < :destination_share
-                ORDER BY id LIMIT 64
+                ORDER BY id LIMIT 128
             ) head
             WHERE head.ahead < :destination_share
         )
