@@ -13,6 +13,7 @@ from ..store.catalogue import Latest
 from ..store.database import DatabaseTrouble, Store
 from .handoff import Handoff
 from .lease import Lease
+from .precedence import Precedence
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ class Context:
     lease: Lease
     stopping: asyncio.Event
     catalogue: Latest = field(default_factory=Latest)
+    precedence: Precedence = field(default_factory=Precedence)
 
 
 async def persist(doing: str, step: Callable[[], Awaitable[T]]) -> T:

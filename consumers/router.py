@@ -55,9 +55,11 @@ class Router:
 
     async def _handle(self, messages: list[Msg]) -> None:
         arrivals = [self._arrival(envelope_of(message)) for message in messages]
+        has_page = any(isinstance(event, Event) and event.is_page for _, event in arrivals)
         for pause in (*QUICK_PAUSES, None):
             try:
-                await self._route(arrivals)
+                with self._context.precedence.taken(by_page=has_page):
+                    await self._route(arrivals)
             except (Unavailable, Unopenable) as trouble:
                 log.warning("cannot route", events=len(messages), cause=str(trouble))
                 if pause is not None:

@@ -87,6 +87,10 @@ class Event(Struct, frozen=True, omit_defaults=True):
     expires_at: datetime | None = None
 
     @property
+    def is_page(self) -> bool:
+        return self.severity is Severity.CRITICAL
+
+    @property
     def status(self) -> str:
         return "resolved" if self.resolved else "firing"
 

@@ -6,7 +6,7 @@ from . import messages
 from .addresses import MAX_ADDRESS_LENGTH, Channel, endpoint_of
 from .catalogue import Action, Catalogue, Person, Tenant
 from .deliveries import Addressee, Delivery, Lane, Status
-from .events import Event, Phrasing, Recipient, Severity
+from .events import Event, Phrasing, Recipient
 from .messages import Content, Message
 from .reasons import Reason, Refusal
 from .templating import Variables, compiled, fill, is_template
@@ -42,7 +42,7 @@ class Planner:
         self._worded: dict[tuple[object, ...], tuple[Message | None, Refusal | None]] = {}
         self._size = 0
 
-        self._lane = Lane.PAGE if event.severity is Severity.CRITICAL else Lane.NORMAL
+        self._lane = Lane.PAGE if event.is_page else Lane.NORMAL
         earliest = now + RESOLVE_DELAY if event.resolved and event.key else now
         self._due_at = max(earliest, event.send_at or now)
         self._expires_at = event.expires_at

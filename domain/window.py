@@ -1,7 +1,7 @@
 """How many sends to have in flight at one destination."""
 
 _SMALLEST = 8
-_NOISE = 0.025  # seconds
+_NOISE = 0.015  # seconds
 
 
 class Window:

@@ -16,7 +16,9 @@ import httpx
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import BuilderError, DetailedPyreqwestError, RequestError
 from pyreqwest.http import Url
+from pyreqwest.runtime import runtime_worker_threads
 
+from ..domain.deliveries import Lane
 from .egress import EgressPolicy, EgressRefused
 
 MAX_RESPONSE_BYTES = 64 * 1024
@@ -24,6 +26,8 @@ TRUSTED = "trusted"  # the request extension which says that the operator wrote 
 
 _PIN_SECONDS = 60
 _MAX_PINNED = 256  # a client takes about 120 KB
+
+runtime_worker_threads(1)
 
 
 @dataclass
@@ -45,8 +49,8 @@ def _parse(url: str) -> Url:
 
 
 class Transport(httpx.AsyncBaseTransport):
-    def __init__(self, egress: EgressPolicy, timeout: timedelta) -> None:
-        self._egress, self._timeout = egress, timeout
+    def __init__(self, egress: EgressPolicy, timeout: timedelta, lane: Lane) -> None:
+        self._egress, self._timeout, self._lane = egress, timeout, lane
         self._direct = self._builder().build()
         self._pins: dict[str, _Pin] = {}
         self._lookups: dict[str, asyncio.Task[Client]] = {}
@@ -116,6 +120,7 @@ class Transport(httpx.AsyncBaseTransport):
     def _builder(self) -> ClientBuilder:
         builder = (
             ClientBuilder()
+            .runtime_multithreaded(self._lane is Lane.PAGE)  # its other runtime, so pages queue behind nothing
             .user_agent("Tocsin")
             .no_proxy()  # one named in the environment would dial addresses that nobody has checked
             .follow_redirects(False)

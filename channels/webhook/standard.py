@@ -90,7 +90,7 @@ class Webhook(Provider[WebhookSettings, httpx.Request]):
         super().__init__(settings, egress)
         self._signers = [hmac.new(_key(secret), digestmod="sha256") for secret in settings.secret]
         self._headers = {name.encode(): value.get_secret_value().encode() for name, value in settings.headers.items()}
-        self._transport = Transport(egress, settings.timeout)
+        self._transports = {lane: Transport(egress, settings.timeout, lane) for lane in Lane}
 
     def format(self, request: Request) -> httpx.Request:
         url, trusted = _url(request.addressee.address), request.addressee.trusted
@@ -114,11 +114,12 @@ class Webhook(Provider[WebhookSettings, httpx.Request]):
         return httpx.Request("POST", url, headers=list(headers.items()), stream=stream, extensions={TRUSTED: trusted})
 
     async def send(self, request: Request, payload: httpx.Request) -> Outcome:
-        answer = await call(self._transport, payload)
+        answer = await call(self._transports[request.lane], payload)
         return answer if isinstance(answer, Outcome) else outcome_of(answer, request.now, blame=Blame.EITHER)
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        for transport in self._transports.values():
+            await transport.aclose()
 
     def _body(self, request: Request) -> bytes:
         if self.settings.body is not None:

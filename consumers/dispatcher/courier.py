@@ -52,13 +52,12 @@ class Courier:
         self, ticket: Ticket, endpoint: bytes, letter: tuple[Request, Any] | Outcome, claim: Claim, term: int
     ) -> None:
         clock = self._context.clock
-        started = clock.now()
-        if self._context.lease.covers(term, started):
+        if self._context.lease.covers(term, clock.now()):
             try:
                 outcome = letter if isinstance(letter, Outcome) else await self._provider.send(*letter)
             except Exception as error:  # there is no telling how far it got
                 outcome = _fault(Result.UNKNOWN_AFTER_WRITE, ticket, error)
-            self.finished.append(Finished(ticket, claim, outcome, started, clock.now(), endpoint))
+            self.finished.append(Finished(ticket, claim, outcome, clock.now(), endpoint))
         else:
             self.unsent.append(ticket)
         self._done.set()

@@ -36,6 +36,7 @@ from .settler import Settler
 
 _HELD_MESSAGES = 8192
 _HELD_BYTES = 1024 * 1024  # about 50,000 ids
+_STARTED_AT_ONCE = 64  # between turns of the event loop, which the other lanes are waiting for
 _LONGEST_PAUSE = max(QUICK_PAUSES)  # a delivery that must wait longer goes back to JetStream
 
 
@@ -87,6 +88,7 @@ class LaneDispatcher:
             await (self._wake.wait() if pause is None else wait(self._wake, pause))
             self._wake.clear()
             if self._courier.finished:
+                await self._give_way()
                 await self._record()
             if self._courier.unsent:
                 await self._look_into(self._let_go_of_unsent())
@@ -100,7 +102,9 @@ class LaneDispatcher:
         term = self._context.lease.term
         if wanted and not self._context.lease.covers(term, self._context.clock.now()):
             return 0.05
-        claims = await self._claimer.claim(wanted)
+        await self._give_way()
+        with self._context.precedence.taken(by_page=self._lane is Lane.PAGE):
+            claims = await self._claimer.claim(wanted)
         granted, refused = [], []
         for ticket in claims.tickets:
             if (claimed := claims.granted.pop(ticket.ref.id, None)) is None:
@@ -108,18 +112,25 @@ class LaneDispatcher:
                 refused.append(ticket)
             else:
                 granted.append((ticket, claimed))
-        self._courier.start(granted, claims.claim, term)
+        for start in range(0, len(granted), _STARTED_AT_ONCE):
+            await self._give_way()
+            self._courier.start(granted[start : start + _STARTED_AT_ONCE], claims.claim, term)
+            await asyncio.sleep(0)
         if refused:
             await self._look_into(refused)
             self._wake.set()
         return claims.ask_again_in
+
+    async def _give_way(self) -> None:
+        if self._lane is Lane.NORMAL:
+            await self._context.precedence.give_way()
 
     async def _record(self) -> None:
         finished, self._courier.finished = self._courier.finished, []
         changes, overtaken = await self._recorder.record(finished)
         for item in finished:
             self._backlog.free(
-                item.ticket, (item.at - item.started_at).total_seconds(), healthy=shows_health(item.outcome)
+                item.ticket, (item.at - item.claim.at).total_seconds(), healthy=shows_health(item.outcome)
             )
             del self._courier.sending[item.ticket.ref.id]
         self._follow([item.ticket for item in finished], changes, overtaken)
@@ -155,7 +166,7 @@ class LaneDispatcher:
                 case Step.UNCLAIM:
                     changed[id] = (ticket, Change(ticket.ref, Transition(Status.QUEUED, due_at=now), standing.claim))
                 case Step.TAKE_OVER if standing.claim:
-                    lost[id] = Finished(ticket, standing.claim, WORKER_LOST, standing.claim.at, now, None)
+                    lost[id] = Finished(ticket, standing.claim, WORKER_LOST, now, None)
                 case Step.PROBE:
                     await self._probe(ticket, standing, probed, now)
         if changed:

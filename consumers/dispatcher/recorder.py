@@ -28,7 +28,6 @@ class Finished:
     ticket: Ticket
     claim: Claim
     outcome: Outcome
-    started_at: datetime
     at: datetime
     endpoint: bytes | None  # None for the attempt of a lost worker, which says nothing about the far end
 

@@ -1,0 +1,185 @@
+"""Runs the trials, and prints medians and ratios. Run it while the machine does nothing else."""
+
+import argparse
+import asyncio
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import uvloop
+
+from tests.harness.hooks import SECRET
+from tests.harness.waiting import eventually
+from tocsin.cli.wiring.servers import free_port
+
+from . import trials
+from .receivers import Receivers
+from .systems import ALERTMANAGER, Alertmanager, Tocsin
+from .trials import markers
+
+HOOK, SLOW_HOOK = ["/hook"], ["/slow"]
+
+
+class Bench:
+    def __init__(self, receivers, options):
+        self.receivers, self.options = receivers, options
+        self._plain = None
+
+    async def webhooks(self):
+        """50,000 events, a webhook each"""
+        ours, theirs = await self._side_by_side("answered at once", HOOK, 50_000)
+        self._plain = ours
+        backlog = await self._rates("a ready backlog", HOOK, 50_000, ready_backlog=True)
+        _ratio("a ready backlog / Alertmanager", backlog, theirs)
+        await self._side_by_side("answered after 50 ms", SLOW_HOOK, 50_000)
+
+    async def email(self):
+        """10,000 events, a two-part email each, over STARTTLS"""
+        await self._side_by_side("", "email", 10_000)
+
+    async def fan_out(self):
+        """500 events to 100 webhooks each"""
+        rate = await self._rates("Tocsin", [f"/hook/{n}" for n in range(100)], 500)
+        _ratio("fan-out / one webhook each", rate, await self._plain_rate())
+
+    async def latency(self):
+        """Publish to arrival at 100 events a second"""
+
+        async def trial(kind):
+            async with kind.running(self.receivers, self.options, HOOK) as system:
+                await trials.warm_up(system, self.receivers)
+                return await trials.latency(system, self.receivers, 1000, 100)
+
+        ours, theirs = zip(*[(await trial(Tocsin), await trial(Alertmanager)) for _ in self._runs], strict=True)
+        _ratio("p99, Tocsin / Alertmanager", _percentiles("Tocsin", ours), _percentiles("Alertmanager", theirs))
+
+    async def pages(self):
+        """A critical event, beside at least 100,000 other deliveries"""
+        closed = f"http://127.0.0.1:{free_port()}"
+        crowds = {
+            "busy": [{"channel": "webhook", "address": self.receivers.url(f"/hook/{n}")} for n in range(100)],
+            "dead": [{"channel": "webhook", "address": f"{closed}/{n}", "provider": "dead"} for n in range(100)],
+        }
+        rules = [{"name": kind, "match": {"kind": kind}, "notify": notify} for kind, notify in crowds.items()]
+        providers = {"dead": {"type": "webhook", "secret": SECRET}}
+
+        async def trial(kind, events):
+            async with Tocsin.running(self.receivers, self.options, HOOK, rules, providers) as system:
+                await trials.warm_up(system, self.receivers, severity="critical")
+                await system.publish(system.prepare(markers("m", events), kind))
+                await system.stack.routed()
+                result = await trials.latency(system, self.receivers, 400, 50, severity="critical")
+                left = await system.stack.count("deliveries WHERE status IN ('queued', 'retrying')")
+                assert not events or left >= 100_000, f"only {left} were left to stand behind"
+                return result
+
+        idle = _percentiles("idle", [await trial("busy", 0) for _ in self._runs])
+        for label, kind, events in (("behind a backlog", "busy", 2500), ("beside a dead provider", "dead", 1000)):
+            _ratio(f"p99, {label} / idle", _percentiles(label, [await trial(kind, events) for _ in self._runs]), idle)
+
+    async def memory(self):
+        """Peak memory, in one run each"""
+        peaks = []
+        for kind, events in ((Alertmanager, 100_000), (Tocsin, 100_000), (Tocsin, 1_000_000)):
+            result = await self._throughput(kind, HOOK, events)
+            _report(f"{kind.name}, {events:,} events", [result])
+            peaks.append(result.memory["workers"])
+        _ratio("workers at 100,000 / Alertmanager", peaks[1], peaks[0])
+        _ratio("workers at 1,000,000 / at 100,000", peaks[2], peaks[1])
+
+    async def scale(self):
+        """The first trial again, with 5,000 rules, and with 2,000,000 deliveries stored"""
+        hook = {"channel": "webhook", "address": self.receivers.url("/never")}
+        rules = [{"name": f"r{n}", "match": {"kind": f"service{n}.*"}, "notify": hook} for n in range(5000)]
+        rate = await self._rates("5,000 rules", HOOK, 50_000, rules=rules)
+        _ratio("5,000 rules / one", rate, await self._plain_rate())
+
+        filler = {"name": "fill", "match": {"kind": "fill"}}
+        filler["notify"] = [{"channel": "sms", "address": f"+1555{n:04}"} for n in range(20)]
+        providers = {"filler": {"type": "simulated"}}
+        async with Tocsin.running(self.receivers, self.options, HOOK, [filler], providers) as system:
+            await system.publish(system.prepare(markers("f", 100_000), "fill"))
+
+            async def is_full():
+                await asyncio.sleep(2)
+                return await system.service.metric("tocsin_deliveries_total", status="sent") == 2_000_000
+
+            await eventually(is_full, "the ledger to fill", 1800)
+            results = [await trials.throughput(system, self.receivers, 50_000, start=n * 50_000) for n in self._runs]
+        _ratio("2,000,000 stored / none", _report("2,000,000 stored", results), await self._plain_rate())
+
+    @property
+    def _runs(self):
+        return range(self.options.runs)
+
+    async def _plain_rate(self):
+        self._plain = self._plain or await self._rates("one webhook each", HOOK, 50_000)
+        return self._plain
+
+    async def _side_by_side(self, label, notify, events):
+        """The two take turns, so that a change in the machine's mood falls on both."""
+        kinds = (Tocsin, Alertmanager)
+        runs = [[await self._throughput(kind, notify, events) for kind in kinds] for _ in self._runs]
+        rates = [_report(f"{kind.name} {label}", results) for kind, *results in zip(kinds, *runs, strict=True)]
+        _ratio("Tocsin / Alertmanager", *rates)
+        return rates
+
+    async def _rates(self, label, *trial, **options):
+        return _report(label, [await self._throughput(Tocsin, *trial, **options) for _ in self._runs])
+
+    async def _throughput(self, kind, notify, events, *, ready_backlog=False, **more):
+        fan_out = 1 if notify == "email" else len(notify)
+        async with kind.running(self.receivers, self.options, notify, **more) as system:
+            await trials.warm_up(system, self.receivers, fan_out)
+            return await trials.throughput(system, self.receivers, events, fan_out, ready_backlog=ready_backlog)
+
+
+def _report(label, results):
+    def medians(part):
+        groups = [getattr(result, part) for result in results]
+        return ", ".join(f"{name} {median(group[name] for group in groups):,.0f}" for name in groups[0])
+
+    rates = [result.rate for result in results]
+    print(f"  {label:<36} {median(rates):7,.0f} a second  ({min(rates):,.0f} to {max(rates):,.0f})")
+    print(f"      CPU, µs a message: {medians('cpu')}\n      peak MB: {medians('memory')}")
+    return median(rates)
+
+
+def _percentiles(label, results):
+    p50, p99 = map(median, zip(*results, strict=True))
+    print(f"  {label:<36} p50 {p50:.1f} ms, p99 {p99:.1f} ms")
+    return p99
+
+
+def _ratio(label, above, below):
+    print(f"  => {label}: {above / below:.2f}")
+
+
+async def main():
+    rows = ("webhooks", "email", "fan_out", "latency", "pages", "memory", "scale")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; the default is all")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--no-fsync", action="store_true", help="leave NATS at its own default, which syncs lazily")
+    options = parser.parse_args()
+    if not set(options.rows) <= set(rows):
+        parser.error(f"the rows are {', '.join(rows)}")
+    if ALERTMANAGER is None:
+        parser.error("prometheus-alertmanager is not installed; on Debian: apt-get install prometheus-alertmanager")
+
+    sys.stdout.reconfigure(line_buffering=True)
+    print(f"{os.cpu_count()} cores ({platform.machine()}); Python {platform.python_version()}")
+    print(f"--workers {options.workers}; medians of {options.runs}")
+    with tempfile.TemporaryDirectory(prefix="tocsin-bench-") as folder:
+        bench = Bench(Receivers(Path(folder)), options)
+        for row in options.rows or rows:
+            print(f"\n{getattr(bench, row).__doc__}")
+            await getattr(bench, row)()
+
+
+if __name__ == "__main__":
+    uvloop.run(main())

@@ -1,0 +1,171 @@
+"""The two systems under test, behind one interface. Each trial starts its own, with nothing stored."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+import tempfile
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import psutil
+import yaml
+from pyreqwest.client import ClientBuilder
+from pyreqwest.exceptions import RequestError
+
+from tests.harness.hooks import SECRET
+from tests.harness.stack import Stack, new_nats, start_postgres
+from tests.harness.waiting import eventually
+from tocsin import Publisher, Receipt
+from tocsin.bus.publisher import prepare
+from tocsin.cli.wiring.servers import free_port, stop_with_parent
+
+ALERTMANAGER = shutil.which("prometheus-alertmanager")
+
+_TEXT = "The disk on {host} is {percent}% full. Free some space, or add some, before writes start to fail."
+_HTML = f"<html><body><h1>Disk full</h1><p>{_TEXT}</p></body></html>"
+
+
+def _facts(marker):
+    return {"host": f"db-#{marker}#", "percent": "97"}
+
+
+def _tree(process):
+    first = psutil.Process(process.pid)
+    return [first, *first.children(recursive=True)]
+
+
+class Tocsin:
+    """`tocsin run` with its defaults, on the servers that `--embedded` starts."""
+
+    name = "Tocsin"
+
+    def __init__(self, stack, postgres, service, publisher):
+        self.stack, self.service, self._postgres, self._publisher = stack, service, postgres, publisher
+
+    @classmethod
+    @asynccontextmanager
+    async def running(cls, receivers, options, notify, rules=(), providers=None):
+        """`notify` is "email", or a list of paths on the webhook receiver."""
+        names = {"host": "{{ data.host }}", "percent": "{{ data.percent }}"}
+        template = {
+            "subject": "Disk full on {{ data.host }}",
+            "body": _TEXT.format(**names),
+            "html": _HTML.format(**names),
+        }
+        actions = (
+            [{"channel": "email", "address": "oncall@example.com", "template": "disk"}]
+            if notify == "email"
+            else [{"channel": "webhook", "address": receivers.url(path), "template": "disk"} for path in notify]
+        )
+        mail = {"type": "smtp", "host": "127.0.0.1", "port": receivers.mail_port, "sender": "alerts@example.com"}
+        config = {
+            "providers": {"hooks": {"type": "webhook", "secret": SECRET}, "mail": mail, **(providers or {})},
+            "egress": {"ca_file": str(receivers.ca_file)},
+            "tenants": {
+                "acme": {
+                    "templates": {"disk": template},
+                    "rules": [{"name": "disks", "match": {"kind": "disk.*"}, "notify": actions}, *rules],
+                }
+            },
+        }
+        with tempfile.TemporaryDirectory(prefix="tocsin-bench-") as name:
+            postgres, nats = start_postgres(Path(name)), new_nats(Path(name) / "nats")
+            if options.no_fsync:
+                del nats.options["jetstream"]["sync_interval"]
+            try:
+                async with Stack.create(Path(name), postgres, [nats]) as stack:
+                    del stack.env["TOCSIN_CLOCK_FILE"]
+                    service = await stack.start(config, "--workers", str(options.workers))
+                    async with Publisher(nats.url, timeout=60) as publisher:
+                        yield cls(stack, postgres, service, publisher)
+            finally:
+                postgres.stop()
+
+    @property
+    def processes(self):
+        return {
+            "workers": self.service.processes,
+            "NATS": _tree(self.stack.nats.process),
+            "PostgreSQL": _tree(self._postgres.process),
+        }
+
+    def prepare(self, markers, kind="disk.full", severity="warning"):
+        events = ({"id": marker, "severity": severity, "data": _facts(marker)} for marker in markers)
+        return [prepare("acme", kind, json.dumps(event).encode()) for event in events]
+
+    async def publish(self, prepared):
+        for start in range(0, len(prepared), 5000):
+            for result in await self._publisher.send(prepared[start : start + 5000]):
+                assert isinstance(result, Receipt), result
+
+
+class Alertmanager:
+    name = "Alertmanager"
+
+    def __init__(self, process, client, url):
+        self._process, self._client, self._url = process, client, url
+
+    @classmethod
+    @asynccontextmanager
+    async def running(cls, receivers, _options, notify):
+        names = {"host": "{{ .CommonLabels.host }}", "percent": "{{ .CommonLabels.percent }}"}
+        email = {
+            "to": "oncall@example.com",
+            "from": "alerts@example.com",
+            "smarthost": f"127.0.0.1:{receivers.mail_port}",
+            "tls_config": {"ca_file": str(receivers.ca_file)},
+            "headers": {"Subject": "Disk full on {{ .CommonLabels.host }}"},
+            "text": _TEXT.format(**names),
+            "html": _HTML.format(**names),
+        }
+        receiver = (
+            {"email_configs": [email]}
+            if notify == "email"
+            else {"webhook_configs": [{"url": receivers.url(path)} for path in notify]}
+        )
+        config = {
+            "route": {"receiver": "all", "group_by": ["..."], "group_wait": "0s"},
+            "receivers": [{"name": "all", **receiver}],
+        }
+        with tempfile.TemporaryDirectory(prefix="tocsin-bench-") as folder:
+            (Path(folder) / "config.yaml").write_text(yaml.safe_dump(config))
+            address = f"127.0.0.1:{free_port()}"
+            flags = [f"--config.file={folder}/config.yaml", f"--storage.path={folder}", "--cluster.listen-address="]
+            command = [ALERTMANAGER, *flags, f"--web.listen-address={address}"]
+            process = subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=stop_with_parent())
+            try:
+                async with ClientBuilder().no_proxy().error_for_status().build() as client:
+
+                    async def ready():
+                        with suppress(RequestError):
+                            return await client.get(f"http://{address}/-/ready").build().send()
+
+                    await eventually(ready, "Alertmanager to start")
+                    yield cls(process, client, f"http://{address}/api/v2/alerts")
+            finally:
+                process.kill()
+                process.wait()
+
+    @property
+    def processes(self):
+        return {"workers": _tree(self._process)}
+
+    def prepare(self, markers):
+        alerts = [{"labels": {"alertname": "disk.full", "severity": "warning", **_facts(marker)}} for marker in markers]
+        return [json.dumps(alerts[start : start + 100]).encode() for start in range(0, len(alerts), 100)]
+
+    async def publish(self, prepared):
+        bodies = iter(prepared)
+
+        async def post():
+            for body in bodies:
+                await (
+                    self._client.post(self._url)
+                    .header("content-type", "application/json")
+                    .body_bytes(body)
+                    .build()
+                    .send()
+                )
+
+        await asyncio.gather(*(post() for _ in range(4)))
