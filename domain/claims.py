@@ -9,6 +9,7 @@ from .circuits import Circuit
 from .deliveries import Status
 
 _SOONEST_LOOK = timedelta(milliseconds=50)
+_ONE_TURN = timedelta(milliseconds=10)
 _LATEST_LOOK = timedelta(seconds=30)
 
 
@@ -33,7 +34,9 @@ class Standing(Struct, frozen=True):
     claim: Claim | None  # while it is being sent
     lease_until: datetime | None  # of that claim's worker
     circuit: Circuit | None
-    out_of_turn: bool  # an earlier firing or resolve of its key has yet to reach this endpoint
+    # If a firing or resolve of its key must reach this endpoint first: how many are ahead, and when they can move.
+    ahead: int = 0
+    moves_at: datetime | None = None
 
     def held(self, until: datetime) -> Wait:
         return Wait(until, self.expires_at, self.circuit.id if self.circuit else None, self.status is Status.RETRYING)
@@ -56,7 +59,9 @@ def next_step(standing: Standing, worker: int, now: datetime) -> Step | Wait:
         return Wait(min(standing.lease_until, _look_again(standing.claim.at, now)), None)
     if standing.expires_at is not None and standing.expires_at <= now:
         return Step.EXPIRE
-    due_at = max(standing.due_at, _look_again(standing.due_at, now)) if standing.out_of_turn else standing.due_at
+    due_at = standing.due_at
+    if standing.moves_at is not None:
+        due_at = max(due_at, min(max(standing.moves_at, now), now + _LATEST_LOOK) + standing.ahead * _ONE_TURN)
     if standing.circuit is not None and max(due_at, standing.circuit.probe_at) <= now:
         return Step.PROBE
     return standing.held(due_at)

@@ -40,6 +40,7 @@ def _unwrap(value: Any) -> Any:
 
 
 _decode = msgspec.json.Decoder(float_hook=_read_float).decode
+_decode_keeping_numbers = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 encode = msgspec.json.Encoder(enc_hook=_unwrap).encode
 encode_sorted = msgspec.json.Encoder(enc_hook=_unwrap, order="sorted").encode
 
@@ -53,6 +54,11 @@ def mend(json: bytes) -> bytes:
 
 def decode(json: bytes) -> Any:
     return _decode(mend(json))
+
+
+def canonical(json: bytes) -> bytes:
+    """The same for any spacing, escaping and order of keys."""
+    return encode_sorted(_decode_keeping_numbers(mend(json)))
 
 
 def spell(value: Any) -> str:

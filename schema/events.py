@@ -147,7 +147,7 @@ def substance(event: Event) -> bytes:
     return values.encode_sorted(
         (
             *(event.severity, event.resolved, event.key, event.scope, event.resource, event.labels),
-            *(values.decode(event.data), event.to, event.phrasing, event.send_at, event.expires_at),
+            *(msgspec.Raw(values.canonical(event.data)), event.to, event.phrasing, event.send_at, event.expires_at),
         )
     )
 

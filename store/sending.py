@@ -74,7 +74,8 @@ async def standings(db: Session, provider: str, refs: Sequence[Ref]) -> dict[byt
             None if row["worker"] is None else Claim(row["worker"], row["changed_at"]),
             row["lease_until"],
             None if row["circuit"] is None else Circuit(row["circuit"], row["probes"], row["probe_at"], row["whole"]),
-            row["out_of_turn"],
+            row["ahead"],
+            row["moves_at"],
         )
         for row in await db.run("standings", provider=provider, refs=refs)
     }

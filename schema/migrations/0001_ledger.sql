@@ -149,6 +149,7 @@ CREATE TABLE resolves (
 -- Open deliveries of events with a key. In one line (a key and an endpoint), firings and resolves keep order.
 CREATE TABLE turns (
     delivery_id bytea PRIMARY KEY,
+    received_at timestamptz NOT NULL,
     tenant text NOT NULL,
     line bytea NOT NULL,
     resolved boolean NOT NULL,

@@ -23,7 +23,7 @@ FROM claimed;
 SELECT d.id, d.status::text, d.due_at, d.expires_at, d.worker, d.changed_at,
     (SELECT lease_until FROM workers WHERE id = d.worker) AS lease_until,
     circuit.id AS circuit, circuit.probes, circuit.probe_at, circuit.target = d.destination AS whole,
-    d.ordered AND out_of_turn(d.id) AS out_of_turn
+    line.ahead, line.moves_at
 FROM unnest(:refs::delivery_ref[]) asked
 CROSS JOIN LATERAL (
     SELECT * FROM deliveries WHERE (received_at, id, tenant) = (asked.received_at, asked.id, asked.tenant) LIMIT 1
@@ -33,6 +33,22 @@ LEFT JOIN LATERAL (
     WHERE c.target IN (d.destination, d.endpoint) AND (c.provider, c.lane) = (d.provider, d.lane)
     ORDER BY probe_at - d.due_at DESC LIMIT 1
 ) circuit ON true
+LEFT JOIN LATERAL (
+    -- For one that is out of turn: how many firings and resolves are ahead, and when the first of them are due.
+    SELECT count(*) AS ahead, max(
+        CASE WHEN earlier.place = 1 THEN
+            (SELECT due_at FROM deliveries WHERE (received_at, id) = (earlier.received_at, earlier.delivery_id))
+        END
+    ) AS moves_at
+    FROM turns mine
+    CROSS JOIN unnest(ARRAY[false, true]) AS either (resolved)
+    CROSS JOIN LATERAL (
+        SELECT received_at, delivery_id, row_number() OVER (ORDER BY happened_at, sequence) AS place FROM turns
+        WHERE (line, resolved) = (mine.line, either.resolved) AND (happened_at, sequence) < (mine.happened_at, mine.sequence)
+        ORDER BY happened_at, sequence LIMIT 100
+    ) earlier
+    WHERE mine.delivery_id = d.id AND d.ordered AND out_of_turn(d.id)
+) line ON true
 WHERE d.provider = :provider AND d.status IN ('queued', 'retrying', 'sending');
 
 -- name: histories

@@ -189,3 +189,11 @@ async def test_each_endpoint_sees_a_key_fire_and_resolve_in_order(stack, config,
     for key in map(str, range(30)):
         assert [hook.event_id for hook in hooks.accepted if hook.json["key"] == key] == [f"{key}-{n}" for n in range(4)]
     assert await stack.count("turns") == 0
+
+
+async def test_a_key_that_flaps_hundreds_of_times_keeps_its_order_and_keeps_moving(stack, config, hooks):
+    await stack.start(config)
+    await stack.publish_all(
+        "hook.x", ({"id": n, "key": "k", "status": ("firing", "resolved")[n % 2]} for n in range(200))
+    )
+    assert [int(hook.event_id) for hook in await hooks.hooks.reaches(200)] == list(range(200))
