@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that all of them start quickly."""
 
+import io
 import os
 import re
 import sys
@@ -24,6 +25,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that is not UTF-8 still gets its answer
     try:
         if any(re.search("[\ud800-\udfff]", argument) for argument in sys.argv):
             raise ConfigurationError("an argument is not valid UTF-8")

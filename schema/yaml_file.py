@@ -17,6 +17,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 2_000_000  # with aliases written out
 
 _VARIABLE = re.compile(r"\$(?P<escaped>\$)?\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+_HINTS = {b"\t": "; indent with spaces, not tabs", "\xa0".encode(): "; the line has a no-break space"}
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -52,8 +53,9 @@ def read_yaml(content: bytes, environment: Mapping[str, str]) -> Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark.line + 1 if error.context_mark else line
         context = f" ({error.context} that starts in line {start})" if start != line else ""
-        tab = b"\t" in b"".join(content.splitlines()[line - 1 : line])
-        raise YamlError(line, f"{error.problem}{context}{'; indent with spaces, not tabs' * tab}") from None
+        text = b"".join(content.splitlines()[start - 1 : line])
+        hint = next((hint for sign, hint in _HINTS.items() if sign in text), "")
+        raise YamlError(line, f"{error.problem}{context}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise YamlError(line, f"{error.reason}; save the file as UTF-8") from None

@@ -43,7 +43,7 @@ def mailbox(text: str) -> Mailbox:
 
 
 def build_email(id: str, sender: Mailbox, recipient: Mailbox, content: Content, now: datetime) -> bytes:
-    """The structure is always one of three, and writing it out takes a tenth of the time of `email.mime`."""
+    """The structure is always one of three, and `email.mime` is slow to write it."""
     text = plain(content.body)
     if content.html and text:
         boundary = f"=_{id}"  # a keyed hash, so no content can hold it
