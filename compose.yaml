@@ -14,7 +14,7 @@ services:
       nats: {condition: service_healthy}
       postgres: {condition: service_healthy}
       mailpit: {condition: service_started}
-    stop_grace_period: 75s  # the longest provider timeout, and a little more
+    stop_grace_period: 135s  # twice the longest provider timeout, and a little more
     restart: unless-stopped
 
   nats:

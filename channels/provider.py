@@ -1,7 +1,7 @@
 """The provider interface."""
 
 from abc import ABC, abstractmethod
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct
@@ -44,13 +44,18 @@ class Provider(ABC, Generic[S, Payload]):
         self.settings = settings
         self.egress = egress
 
+    @property
+    def longest_attempt(self) -> timedelta:
+        """One `timeout` to get ready, such as by looking up or connecting, and one for the message itself."""
+        return 2 * self.settings.timeout
+
     @abstractmethod
     def format(self, request: Request) -> Payload:
         """Escapes and fits the message for this provider. Pure."""
 
     @abstractmethod
     async def send(self, request: Request, payload: Payload) -> Outcome:
-        """Makes one attempt, and ends within the `timeout` of each of its steps."""
+        """Makes one attempt, and ends within `longest_attempt`."""
 
     async def close(self) -> None:
         """Lets go of any connections."""

@@ -61,10 +61,11 @@ class Router:
                 with self._context.precedence.taken(by_page=has_page):
                     await self._route(arrivals)
             except (Unavailable, Unopenable) as trouble:
-                log.warning("cannot route", events=len(messages), cause=str(trouble))
+                self._context.troubles.note("route", trouble)
                 if pause is not None:
                     await asyncio.sleep(pause.total_seconds())
             else:
+                self._context.troubles.clear("route")
                 await self.puller.ack(messages)
                 return
         for message in messages:

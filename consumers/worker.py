@@ -97,6 +97,7 @@ class Worker:
             "the worker is stopping" if context.stopping.is_set() else None,
             None if context.streams.connection.is_connected else "NATS is not connected",
             context.lease.problem,
+            *context.troubles.current(),
             *(loop.puller.problem for loop in self._loops),
         ]
         return list(dict.fromkeys(problem for problem in problems if problem))
@@ -128,7 +129,8 @@ class Worker:
             await provider.close()
 
     def _drain_time(self) -> timedelta:
-        return max((provider.settings.timeout for provider in self._providers), default=timedelta()) + _DRAIN_MARGIN
+        longest = max((provider.longest_attempt for provider in self._providers), default=timedelta())
+        return longest + _DRAIN_MARGIN
 
     async def _watch_connection(self) -> None:
         await self._context.streams.connection.lost.wait()

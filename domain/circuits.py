@@ -15,6 +15,7 @@ from .retry import TRIES_PER_ROUND, History, RetryPolicy
 FAILURES_TO_OPEN = 5  # of different deliveries, with no success between them
 MAX_THROTTLE = timedelta(hours=1)
 
+_SHORTEST_THROTTLE = timedelta(milliseconds=50)  # doubles, however soon the far end says to come back
 _FIRST_PROBE = timedelta(seconds=1)
 _SOON = timedelta(seconds=5)
 _LAST_PROBE = timedelta(seconds=30)
@@ -28,7 +29,9 @@ class Circuit(Struct, frozen=True):
     whole: bool  # it covers a destination, not one endpoint
 
     def closes_on(self, probe: Outcome) -> bool:
-        return shows_health(probe) or (self.whole and probe.blame is Blame.ENDPOINT)
+        # An endpoint that throttles or refuses us has answered, and gets a circuit of its own.
+        own_affair = probe.blame is Blame.EITHER and probe.result in (Result.THROTTLED, Result.AUTH_CONFIG_ERROR)
+        return shows_health(probe) or (self.whole and (probe.blame is Blame.ENDPOINT or own_affair))
 
 
 class Sent(Struct, frozen=True):
@@ -47,7 +50,8 @@ class Trip(Struct, frozen=True):
 
 def next_probe(policy: RetryPolicy, lane: Lane, outcome: Outcome, probes: int, now: datetime) -> datetime:
     if outcome.retry_after is not None:
-        return now + timedelta(seconds=min(outcome.retry_after, MAX_THROTTLE.total_seconds()))
+        told = timedelta(seconds=min(outcome.retry_after, MAX_THROTTLE.total_seconds()))
+        return now + max(told, min(_SHORTEST_THROTTLE * (1 << min(probes, 16)), _SOON))
     first = min(_FIRST_PROBE, policy.backoff_base)
     # Where it is unclear what is broken, good messages may be waiting behind bad ones.
     last = _SOON if lane is Lane.PAGE or outcome.blame is Blame.EITHER else _LAST_PROBE

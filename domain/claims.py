@@ -38,8 +38,10 @@ class Standing(Struct, frozen=True):
     ahead: int = 0
     moves_at: datetime | None = None
 
-    def held(self, until: datetime) -> Wait:
-        return Wait(until, self.expires_at, self.circuit.id if self.circuit else None, self.status is Status.RETRYING)
+    def held(self) -> Wait:
+        return Wait(
+            self.due_at, self.expires_at, self.circuit.id if self.circuit else None, self.status is Status.RETRYING
+        )
 
 
 class Step(Enum):
@@ -49,8 +51,8 @@ class Step(Enum):
     PROBE = auto()
 
 
-def next_step(standing: Standing, worker: int, now: datetime) -> Step | Wait:
-    """`worker` is the one who asks, and is not sending this delivery."""
+def next_step(standing: Standing, worker: int, now: datetime, looks: int = 0) -> Step | Wait:
+    """`worker` is the one who asks, and is not sending this delivery. It has looked `looks` times in vain."""
     if standing.claim is not None:
         if standing.claim.worker == worker:
             return Step.UNCLAIM
@@ -59,12 +61,12 @@ def next_step(standing: Standing, worker: int, now: datetime) -> Step | Wait:
         return Wait(min(standing.lease_until, _look_again(standing.claim.at, now)), None)
     if standing.expires_at is not None and standing.expires_at <= now:
         return Step.EXPIRE
-    due_at = standing.due_at
-    if standing.moves_at is not None:
-        due_at = max(due_at, min(max(standing.moves_at, now), now + _LATEST_LOOK) + standing.ahead * _ONE_TURN)
-    if standing.circuit is not None and max(due_at, standing.circuit.probe_at) <= now:
+    if standing.moves_at is not None:  # not held on a circuit, where it would be picked as a probe that cannot go
+        pause = max(standing.moves_at - now, timedelta()) + standing.ahead * _ONE_TURN * (1 << min(looks, 8))
+        return Wait(max(standing.due_at, now + min(pause, _LATEST_LOOK)), standing.expires_at)
+    if standing.circuit is not None and max(standing.due_at, standing.circuit.probe_at) <= now:
         return Step.PROBE
-    return standing.held(due_at)
+    return standing.held()
 
 
 def _look_again(since: datetime, now: datetime) -> datetime:

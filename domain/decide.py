@@ -9,7 +9,6 @@ from .addresses import Channel
 from .catalogue import Catalogue, Tenant
 from .deliveries import Delivery, Status, Transition
 from .events import Event, EventOutcome, Position
-from .outcomes import WORKER_LOST
 from .planning import RESOLVE_DELAY, Planner, no_provider
 from .reasons import Reason, Refusal
 from .retry import EXPIRED
@@ -30,7 +29,7 @@ class Waiting(Struct, frozen=True):
     channel: Channel
     provider: str
     expires_at: datetime | None
-    in_doubt: bool = False  # a worker that has gone was sending it
+    claimed: bool = False
 
 
 class Resolve(Struct, frozen=True):
@@ -151,12 +150,16 @@ def _schedule(event: Event, now: datetime, decision: Decision) -> None:
 
 
 def _release(catalogue: Catalogue, delivery: Waiting, now: datetime) -> tuple[Transition, str]:
-    if delivery.in_doubt:
-        return Transition(Status.UNKNOWN, WORKER_LOST.reason, WORKER_LOST.detail), delivery.provider
-    if delivery.expires_at is not None and delivery.expires_at <= now:
-        return EXPIRED, delivery.provider
     # The configuration may have changed while it waited.
     provider = catalogue.provider(delivery.channel, delivery.provider)
+    if delivery.claimed:  # the next provider's dispatcher waits for that claim to end, or takes it over
+        if provider is None:
+            return Transition(
+                Status.UNKNOWN, Reason.NO_PROVIDER, "its provider was removed during the send"
+            ), delivery.provider
+        return Transition(Status.SENDING), provider
+    if delivery.expires_at is not None and delivery.expires_at <= now:
+        return EXPIRED, delivery.provider
     if provider is None:
         fault = no_provider(delivery.channel)
         return Transition(Status.FAILED, fault.reason, fault.detail), delivery.provider

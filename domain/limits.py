@@ -37,6 +37,7 @@ class Demand(Struct):
     lane: Lane
     held: int
     wanted: int
+    destinations: dict[bytes, int] = {}  # where the held ones are going
 
 
 class Usage(Struct):

@@ -1,5 +1,6 @@
 """Connections to PostgreSQL."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator
@@ -86,7 +87,11 @@ class Store:
     async def session(self) -> AsyncIterator[Session]:
         """Each statement commits by itself."""
         async with _translated(), self._pool.acquire() as connection:
-            yield Session(connection, self.keyring, self.hasher)
+            try:
+                yield Session(connection, self.keyring, self.hasher)
+            except (TimeoutError, asyncio.CancelledError):
+                connection.terminate()  # giving it back would wait on a server that may never answer
+                raise
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Session]:

@@ -64,7 +64,7 @@ async def claim(
     return {row[0]: Claimed(*row) for row in rows}
 
 
-async def standings(db: Session, provider: str, refs: Sequence[Ref]) -> dict[bytes, Standing]:
+async def standings(db: Session, provider: str, refs: Sequence[Ref], now: datetime) -> dict[bytes, Standing]:
     """Of those that are still this provider's to send."""
     return {
         row["id"]: Standing(
@@ -77,7 +77,7 @@ async def standings(db: Session, provider: str, refs: Sequence[Ref]) -> dict[byt
             row["ahead"],
             row["moves_at"],
         )
-        for row in await db.run("standings", provider=provider, refs=refs)
+        for row in await db.run("standings", provider=provider, now=now, refs=refs)
     }
 
 

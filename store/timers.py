@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ..domain.addresses import Channel
 from ..domain.decide import Decision, Release, State, Waiting
-from ..domain.deliveries import Lane, Status
+from ..domain.deliveries import Lane
 from . import work
 from .database import Row, Session
 from .queries import columns
@@ -20,7 +20,7 @@ class DueTimers:
         self.timers = timers
         self.state = State(
             waiting={
-                id: Waiting(Channel(row["channel"]), row["provider"], row["expires_at"], row["in_doubt"])
+                id: Waiting(Channel(row["channel"]), row["provider"], row["expires_at"], row["claimed"])
                 for id, row in deliveries.items()
             }
         )
@@ -39,7 +39,7 @@ class DueTimers:
         for timer, decision in zip(self.timers, decisions, strict=True):
             for id, (next_, provider) in decision.released.items():
                 changes.append((timer.received_at, id, provider, next_.status, next_.reason, next_.detail))
-                if next_.status is Status.QUEUED:
+                if not next_.status.final:
                     row = self._deliveries[id]
                     route = timer.tenant, provider, Lane(row["lane"]), row["destination"], timer.received_at
                     queue.add(route, id, row["size"])

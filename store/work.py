@@ -19,6 +19,7 @@ T = TypeVar("T")
 # stream stays short and a newcomer is never far from its head.
 DESTINATION_SHARE = 2048
 TENANT_SHARE = 4 * DESTINATION_SHARE
+_LEAST_SIZE = 4  # what a smaller message counts as, which bounds the number of messages too
 
 CHECK_AFTER = timedelta(seconds=5)  # when to first make sure that a work message is in the stream
 
@@ -86,6 +87,7 @@ async def release(db: Session, shares: Collection[str], now: datetime) -> list[R
     rows = await db.run(
         "release_work",
         shares=list(shares),
+        least_size=_LEAST_SIZE,
         tenant_share=TENANT_SHARE,
         destination_share=DESTINATION_SHARE,
         start=secrets.token_bytes(ID_BYTES),

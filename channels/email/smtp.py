@@ -1,5 +1,6 @@
 """Email over SMTP, on a pool of connections."""
 
+import asyncio
 import re
 import socket
 import ssl
@@ -86,20 +87,22 @@ class Smtp(Provider[SmtpSettings, Mail]):
         address = payload.recipient.address
         options = [] if address.isascii() else ["SMTPUTF8"]
         smtp, step, writes = None, "connect", list[int]()
+        timeout = self.settings.timeout.total_seconds()
         try:
-            smtp = await self._reuse(options)
-            if smtp is None:
-                smtp = await self._connect()
-                if options and not smtp.supports_extension("smtputf8"):
-                    detail = "the address is not ASCII, and the server lacks SMTPUTF8"
-                    return Outcome(Result.PERMANENT, detail)
-                step = "sender"
-                await smtp.mail(self._sender.address, options=options)
-            step = "recipient"
-            await smtp.rcpt(address, encoding="utf-8")
+            async with asyncio.timeout(timeout):
+                smtp = await self._reuse(options)
+                if smtp is None:
+                    smtp = await self._connect()
+                    if options and not smtp.supports_extension("smtputf8"):
+                        return Outcome(Result.PERMANENT, "the address is not ASCII, and the server lacks SMTPUTF8")
+                    step = "sender"
+                    await smtp.mail(self._sender.address, options=options)
+                step = "recipient"
+                await smtp.rcpt(address, encoding="utf-8")
             step = "data"
             with _watching_writes(smtp) as writes:
-                reply = await smtp.data(payload.content)
+                async with asyncio.timeout(timeout):
+                    reply = await smtp.data(payload.content)
             self._idle.append((smtp, time.monotonic()))
             smtp = None
             return Outcome(Result.ACCEPTED, f"SMTP {reply.code}")
@@ -128,6 +131,9 @@ class Smtp(Provider[SmtpSettings, Mail]):
                 return smtp
         except (aiosmtplib.SMTPException, OSError):
             pass
+        except asyncio.CancelledError:
+            smtp.close()
+            raise
         smtp.close()
         return None
 
@@ -138,7 +144,7 @@ class Smtp(Provider[SmtpSettings, Mail]):
             sock=await self.egress.connect(settings.host, port, trusted=True, timeout=timeout),
             hostname=settings.host,
             local_hostname=self._local_name,
-            timeout=timeout,
+            timeout=None,  # `send` bounds the whole, where this would bound each step
             use_tls=settings.tls == "tls",
             start_tls=settings.tls == "starttls",  # never None, which would stay in the clear if it is not offered
             tls_context=None if settings.tls == "none" else self.egress.tls_context,

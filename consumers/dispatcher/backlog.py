@@ -1,6 +1,6 @@
 """The deliveries that a lane has in hand, handed out in turn by tenant and by destination."""
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from dataclasses import dataclass, field
 
 from nats.aio.msg import Msg
@@ -34,6 +34,8 @@ class Ticket:
     parcel: Parcel
     ref: Ref
     probing: Circuit | None = None
+    ahead: int = 0  # in its key's line, when it was last looked into
+    looks: int = 0  # since that last changed
     sampled: bool = False  # by its destination's window
 
 
@@ -58,13 +60,17 @@ class Backlog:
         queue.extendleft(tickets) if first else queue.extend(tickets)
         self._waiting += len(tickets)
 
-    def take(self, limit: int) -> list[Ticket]:
-        """Each ticket holds a slot until it is given to `free`."""
+    def busy_by_destination(self) -> dict[bytes, int]:
+        return {destination: window.busy for destination, window in self._windows.items() if window.busy}
+
+    def take(self, limit: int, elsewhere: Counter[bytes]) -> list[Ticket]:
+        """Each holds a slot until it is given to `free`. `elsewhere` is what other workers hold of the same slots."""
+        slots = self._slots - elsewhere.total()
         taken: list[Ticket] = []
         blocked = 0  # tenants in a row that had nothing to give
         while len(taken) < limit and blocked < len(self._queues):
             tenant, destinations = next(iter(self._queues.items()))
-            turn = self._take_turn(destinations, min(limit - len(taken), _TURN))
+            turn = self._take_turn(destinations, min(limit - len(taken), _TURN), slots, elsewhere)
             taken += turn
             blocked = 0 if turn else blocked + 1
             self._queues.move_to_end(tenant) if destinations else self._queues.pop(tenant)
@@ -82,14 +88,16 @@ class Backlog:
         if not window.busy and len(self._windows) > _MAX_IDLE_WINDOWS + self.busy:
             del self._windows[work.destination]
 
-    def _take_turn(self, destinations: OrderedDict[bytes, deque[Ticket]], limit: int) -> list[Ticket]:
+    def _take_turn(
+        self, destinations: OrderedDict[bytes, deque[Ticket]], limit: int, slots: int, elsewhere: Counter[bytes]
+    ) -> list[Ticket]:
         for _ in range(len(destinations)):
             destination, queue = next(iter(destinations.items()))
             window = self._windows.get(destination) or Window()
             turn: list[Ticket] = []
             for _ in range(min(limit, len(queue), window.room)):
-                free = self._slots - self.busy
-                if not free or self._bytes > _MAX_BYTES or (self._many_hosts and window.busy >= _HOST_SHARE * free):
+                free, held = slots - self.busy, window.busy + elsewhere.get(destination, 0)
+                if free <= 0 or self._bytes > _MAX_BYTES or (self._many_hosts and held >= _HOST_SHARE * free):
                     break
                 turn.append(queue.popleft())
                 turn[-1].sampled = window.take()

@@ -1,5 +1,7 @@
 """Claims as many deliveries as there are free slots, within the limits that all workers share."""
 
+from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from ...domain.claims import Claim
@@ -10,6 +12,8 @@ from ...store.database import Session
 from ...store.sending import Claimed
 from ..context import Context
 from .backlog import Backlog, Ticket
+
+_SHARE_POLL_SECONDS = 0.05
 
 
 @dataclass(slots=True)
@@ -26,19 +30,22 @@ class Claimer:
         self._limits, self._backlog = limits, backlog
         self._declared = 0, 0  # what the other workers believe that we hold and want
 
-    async def claim(self, wanted: int) -> Claims:
-        """If PostgreSQL fails, the tickets are back in the backlog, though their rows may be claimed."""
+    async def claim(self, wanted: int, sending_now: Container[bytes]) -> Claims:
+        """Never grants what we are sending now, even if another worker has given that up for lost.
+
+        If PostgreSQL fails, the tickets are back in the backlog, though their rows may be claimed.
+        """
         context = self._context
         claims = Claims(Claim(context.lease.worker, context.clock.now()))
         try:
             if self._limits == Limits():
-                claims.tickets = self._backlog.take(wanted)
+                claims.tickets = self._backlog.take(wanted, Counter())
                 if claims.tickets:
                     async with context.store.session() as db:
-                        await self._claim(db, claims)
+                        await self._claim(db, claims, sending_now)
             elif wanted or self._declared != (self._backlog.busy, 0):
                 async with context.store.transaction() as db:
-                    await self._claim_within_limits(db, claims, wanted)
+                    await self._claim_within_limits(db, claims, wanted, sending_now)
         except BaseException:
             self._declared = -1, -1
             for ticket in claims.tickets:
@@ -47,22 +54,29 @@ class Claimer:
             raise
         return claims
 
-    async def _claim_within_limits(self, db: Session, claims: Claims, wanted: int) -> None:
+    async def _claim_within_limits(
+        self, db: Session, claims: Claims, wanted: int, sending_now: Container[bytes]
+    ) -> None:
         usage = await sending.lock_usage(db, self._provider, claims.claim.at)
         now = self._context.clock.now()
         mine = Demand(claims.claim.worker, self._lane, self._backlog.busy, wanted)
         allowed = self._limits.grant(usage, mine, now)
-        claims.tickets = self._backlog.take(allowed)
+        peers = [demand for demand in usage.others(mine) if demand.lane is self._lane]
+        claims.tickets = self._backlog.take(allowed, sum((Counter(d.destinations) for d in peers), Counter()))
         if claims.tickets:
-            await self._claim(db, claims)
+            await self._claim(db, claims, sending_now)
         mine.held += len(claims.granted)
+        mine.destinations = self._backlog.busy_by_destination()
         mine.wanted = wanted - allowed if len(claims.tickets) == allowed else 0
         usage = self._limits.charge(usage, mine, len(claims.granted), now)
         await sending.save_usage(db, self._provider, usage)
         self._declared = mine.held, mine.wanted
-        claims.ask_again_in = self._limits.pause(usage) if mine.wanted else None
+        if mine.wanted:
+            claims.ask_again_in = self._limits.pause(usage)
+        elif peers and len(claims.tickets) < wanted:  # a host has its share, and their sends wake nobody here
+            claims.ask_again_in = _SHARE_POLL_SECONDS
 
-    async def _claim(self, db: Session, claims: Claims) -> None:
-        refs = [ticket.ref for ticket in claims.tickets]
+    async def _claim(self, db: Session, claims: Claims, sending_now: Container[bytes]) -> None:
+        refs = [ticket.ref for ticket in claims.tickets if ticket.ref.id not in sending_now]
         probes = [ticket.ref.id for ticket in claims.tickets if ticket.probing]
         claims.granted = await sending.claim(db, self._provider, claims.claim, refs, probes)

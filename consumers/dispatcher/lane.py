@@ -27,15 +27,16 @@ from ...schema.work import decode_work
 from ...store import circuits, sending
 from ...store.database import DatabaseTrouble
 from ...store.sending import Change, Ref
-from ..context import Context, persist
+from ..context import Context
 from .backlog import Backlog, Parcel, Ticket
 from .claimer import Claimer
 from .courier import Courier
 from .recorder import Finished, Recorder
 from .settler import Settler
 
-_HELD_MESSAGES = 8192
-_HELD_BYTES = 1024 * 1024  # about 50,000 ids
+# Room for the full shares of a dozen tenants, so that a newcomer's work is pulled, and can be served in turn.
+_HELD_MESSAGES = 32768
+_HELD_BYTES = 3 * 1024 * 1024
 _STARTED_AT_ONCE = 64  # between turns of the event loop, which the other lanes are waiting for
 _LONGEST_PAUSE = max(QUICK_PAUSES)  # a delivery that must wait longer goes back to JetStream
 
@@ -51,6 +52,7 @@ class LaneDispatcher:
         self._recorder = Recorder(context, name, terms)
         self._settler = Settler(context, name, lane, self.puller)
 
+        self._claiming = f"claim for {name} ({lane})"
         self._wake = asyncio.Event()
         self._courier = Courier(context, provider, lane, self._wake)
         metrics.SENDING.labels(name, lane).set_function(lambda: len(self._courier.sending))
@@ -94,7 +96,9 @@ class LaneDispatcher:
                 await self._look_into(self._let_go_of_unsent())
             try:
                 pause = await self._claim(0 if stopping.is_set() else self._backlog.wanted)
-            except DatabaseTrouble:
+                self._context.troubles.clear(self._claiming)
+            except DatabaseTrouble as trouble:
+                self._context.troubles.note(self._claiming, trouble)
                 await wait(stopping, pause := 0.25)
 
     async def _claim(self, wanted: int) -> float | None:
@@ -104,7 +108,7 @@ class LaneDispatcher:
             return 0.05
         await self._give_way()
         with self._context.precedence.taken(by_page=self._lane is Lane.PAGE):
-            claims = await self._claimer.claim(wanted)
+            claims = await self._claimer.claim(wanted, self._courier.sending)
         granted, refused = [], []
         for ticket in claims.tickets:
             if (claimed := claims.granted.pop(ticket.ref.id, None)) is None:
@@ -144,7 +148,7 @@ class LaneDispatcher:
 
     async def _look_into(self, tickets: list[Ticket]) -> None:
         """Finds out why these are not being sent, and does what that calls for."""
-        standings = await persist("read deliveries", partial(self._standings, tickets))
+        standings = await self._context.troubles.persist("read deliveries", partial(self._standings, tickets))
         now, worker = self._context.clock.now(), self._context.lease.worker
         changed: dict[bytes, tuple[Ticket, Change]] = {}
         lost: dict[bytes, Finished] = {}
@@ -158,7 +162,8 @@ class LaneDispatcher:
             if standing is None:
                 self._close(ticket)
                 continue
-            match next_step(standing, worker, now):
+            ticket.looks, ticket.ahead = (ticket.looks + 1) * (standing.ahead == ticket.ahead), standing.ahead
+            match next_step(standing, worker, now, ticket.looks):
                 case Wait() as waiting:
                     self._defer(ticket, waiting, now)
                 case Step.EXPIRE:
@@ -177,7 +182,9 @@ class LaneDispatcher:
 
     async def _standings(self, tickets: list[Ticket]) -> dict[bytes, Standing]:
         async with self._context.store.session() as db:
-            return await sending.standings(db, self._name, [ticket.ref for ticket in tickets])
+            return await sending.standings(
+                db, self._name, [ticket.ref for ticket in tickets], self._context.clock.now()
+            )
 
     async def _probe(self, ticket: Ticket, standing: Standing, probed: set[int], now: datetime) -> None:
         circuit = standing.circuit
@@ -185,13 +192,13 @@ class LaneDispatcher:
 
         async def take() -> bool:
             async with self._context.store.session() as db:
-                return await circuits.take_probe(db, circuit.id, now, now + self._provider.settings.timeout)
+                return await circuits.take_probe(db, circuit.id, now, now + self._provider.longest_attempt)
 
-        if circuit.id not in probed and await persist("take a probe", take):
+        if circuit.id not in probed and await self._context.troubles.persist("take a probe", take):
             ticket.probing = circuit
             self._requeue(ticket)
         else:
-            self._defer(ticket, standing.held(standing.due_at), now)
+            self._defer(ticket, standing.held(), now)
         probed.add(circuit.id)
 
     def _follow(self, tickets: list[Ticket], changes: list[Change], overtaken: set[bytes]) -> None:

@@ -15,7 +15,7 @@ from ...runtime import metrics
 from ...runtime.logs import log
 from ...store import circuits, sending
 from ...store.sending import Attempt, Change
-from ..context import Context, persist
+from ..context import Context
 from .backlog import Ticket
 
 _NO_HISTORY = History()
@@ -40,7 +40,9 @@ class Recorder:
     async def record(self, finished: Sequence[Finished]) -> tuple[list[Change], set[bytes]]:
         """Keeps trying until it is done. Returns a change for each, and the ids of those that were overtaken."""
         failed = [item.ticket.ref for item in finished if item.outcome.result is not Result.ACCEPTED]
-        histories = await persist("read attempts", partial(self._histories, failed)) if failed else {}
+        histories = (
+            await self._context.troubles.persist("read attempts", partial(self._histories, failed)) if failed else {}
+        )
 
         changes, trips, probes = [], [], []
         for item in finished:
@@ -58,11 +60,11 @@ class Recorder:
             changes.append(Change(ticket.ref, next_, item.claim, Attempt(outcome, counted, item.at)))
 
         if trips or probes:
-            await persist("update circuits", partial(self._update_circuits, trips, probes))
+            await self._context.troubles.persist("update circuits", partial(self._update_circuits, trips, probes))
         return changes, await self.commit(changes)
 
     async def commit(self, changes: Sequence[Change]) -> set[bytes]:
-        overtaken = await persist("record outcomes", partial(self._write, changes))
+        overtaken = await self._context.troubles.persist("record outcomes", partial(self._write, changes))
         self._report(changes, overtaken)
         return overtaken
 

@@ -8,7 +8,7 @@ from functools import partial
 from ...bus.pull import Puller
 from ...domain.deliveries import Lane
 from ...store import work
-from ..context import Context, persist
+from ..context import Context
 from .backlog import Parcel
 
 # Unacked messages are costly to JetStream in their thousands. Retries beyond this wait in PostgreSQL.
@@ -44,7 +44,7 @@ class Settler:
 
     async def _settle(self, parcels: list[Parcel]) -> None:
         resting = {parcel: until for parcel in parcels if (until := self._rest_until(parcel))}
-        released, rested = await persist("settle work", partial(self._commit, parcels, resting))
+        released, rested = await self._context.troubles.persist("settle work", partial(self._commit, parcels, resting))
         now = self._context.clock.now()
         for parcel in parcels:
             if parcel in resting and parcel.work.id in rested:

@@ -36,9 +36,13 @@ LEFT JOIN LATERAL (
 LEFT JOIN LATERAL (
     -- For one that is out of turn: how many firings and resolves are ahead, and when the first of them are due.
     SELECT count(*) AS ahead, max(
-        CASE WHEN earlier.place = 1 THEN
-            (SELECT due_at FROM deliveries WHERE (received_at, id) = (earlier.received_at, earlier.delivery_id))
-        END
+        CASE WHEN earlier.place = 1 THEN (
+            -- A probe under way sets `probe_at` far ahead, and may well end sooner.
+            SELECT greatest(e.due_at, (
+                SELECT least(c.probe_at, :now::timestamptz + interval '1 second') FROM circuits c
+                WHERE c.target IN (e.destination, e.endpoint) AND (c.provider, c.lane) = (e.provider, e.lane) LIMIT 1
+            )) FROM deliveries e WHERE (e.received_at, e.id) = (earlier.received_at, earlier.delivery_id)
+        ) END
     ) AS moves_at
     FROM turns mine
     CROSS JOIN unnest(ARRAY[false, true]) AS either (resolved)

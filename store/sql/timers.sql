@@ -10,7 +10,7 @@ DELETE FROM timers WHERE id = ANY(ARRAY(
 RETURNING tenant, received_at, deliveries;
 
 -- name: lock_waiting_deliveries
-SELECT d.id, d.channel, d.provider, d.lane, d.destination, d.expires_at, d.status = 'sending' AS in_doubt,
+SELECT d.id, d.channel, d.provider, d.lane, d.destination, d.expires_at, d.status = 'sending' AS claimed,
     (SELECT octet_length(sealed) FROM messages WHERE (received_at, id) = (d.received_at, d.message_id)) AS size
 FROM unnest(:refs::delivery_ref[]) asked
 CROSS JOIN LATERAL (
@@ -22,7 +22,9 @@ WHERE d.status IN ('scheduled', 'queued', 'retrying', 'sending');
 -- name: release_deliveries
 WITH released AS (
     UPDATE deliveries d
-    SET status = next.status, provider = next.provider, changed_at = :now, worker = NULL,
+    SET status = next.status, provider = next.provider,
+        changed_at = CASE WHEN next.status = 'sending' THEN d.changed_at ELSE :now END,
+        worker = CASE WHEN next.status = 'sending' THEN d.worker END,
         reason = coalesce(next.reason, d.reason), detail = coalesce(next.detail, d.detail)
     FROM (
         SELECT * FROM unnest(
@@ -33,4 +35,4 @@ WITH released AS (
     WHERE (d.received_at, d.id) = (next.received_at, next.id)
     RETURNING d.id, d.status, d.ordered
 )
-DELETE FROM turns WHERE delivery_id = ANY(ARRAY(SELECT id FROM released WHERE ordered AND status <> 'queued'));
+DELETE FROM turns WHERE delivery_id = ANY(ARRAY(SELECT id FROM released WHERE ordered AND status NOT IN ('queued', 'sending')));

@@ -21,7 +21,7 @@ WITH chosen AS (
     SELECT next.id
     FROM unnest(:shares::text[]) AS asked (share)
     CROSS JOIN LATERAL (
-        SELECT :tenant_share - coalesce(sum(size), 0) AS free
+        SELECT :tenant_share - coalesce(sum(greatest(size, :least_size)), 0) AS free
         FROM work WHERE share = asked.share AND state = 'published'
     ) room
     CROSS JOIN LATERAL (
@@ -41,11 +41,12 @@ WITH chosen AS (
             SELECT head.*
             FROM (SELECT destination FROM tour LIMIT 512) stop
             CROSS JOIN LATERAL (
-                SELECT coalesce(sum(size), 0) AS size FROM work
+                SELECT coalesce(sum(greatest(size, :least_size)), 0) AS size FROM work
                 WHERE share = asked.share AND state = 'published' AND destination = stop.destination
             ) busy
             CROSS JOIN LATERAL (
-                SELECT id, size, busy.size + sum(size) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - size AS ahead
+                SELECT id, greatest(size, :least_size) AS size, busy.size + coalesce(sum(greatest(size, :least_size))
+                    OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS ahead
                 FROM work
                 WHERE share = asked.share AND state = 'waiting' AND destination = stop.destination
                     AND busy.size < :destination_share

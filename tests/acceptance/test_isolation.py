@@ -19,8 +19,9 @@ async def test_a_concurrency_limit_holds_across_workers_and_keeps_a_slot_for_pag
     config["providers"]["hooks"]["concurrency"] = 8
     service = await stack.start(config, "--workers", "3")
     gate = hooks.hold()
-    for number in range(300):
-        await stack.publish("hook.x", id=number)
+    for number in range(300):  # two hosts, since one alone is not given every slot
+        host = ("127.0.0.1", "localhost")[number % 2]
+        await stack.publish("x", id=number, to={"channel": "webhook", "address": f"http://{host}:{hooks.port}/"})
     await hooks.hooks.reaches(7)
     await stack.publish("hook.x", id="page", severity="critical")
     assert (await hooks.hooks.reaches(8))[7].event_id == "page"
@@ -141,3 +142,27 @@ async def test_full_mailboxes_fail_on_their_own_and_never_pause_the_mail_server(
     await stack.publish("x", to=[{"channel": "email", "address": f"{n}@example.com"} for n in range(12)])
     assert {(d.status, d.attempts) for d in await stack.settled()} == {("failed", 6)}
     assert not service.logged("circuit opened")
+
+
+async def test_a_host_that_hangs_leaves_slots_of_a_shared_limit_to_others(stack, config, hooks, serve):
+    config["providers"]["hooks"] |= {"concurrency": 12, "timeout": "10m"}
+    stuck = await serve(HookReceiver())
+    stuck.hold()
+    await stack.start(config, "--workers", "3")
+    for _ in range(30):
+        await stack.publish("x", to=crowd(stuck, 20))
+        await stack.routed()
+    await stack.publish("hook.x")
+    await hooks.hooks.reaches(1)
+    assert len(stuck.hooks) == 8  # of the 10 that are not kept for pages
+
+
+async def test_a_burst_to_thousands_of_hosts_does_not_put_another_tenant_at_the_back(stack, config):
+    config["providers"] = {"sim": {"type": "simulated", "rate": "5/s"}}
+    config["tenants"]["globex"] = {}
+    await stack.start(config)
+    hosts = [{"channel": "webhook", "address": f"http://host-{n}.invalid/"} for n in range(10_000)]
+    await stack.publish_all("x", ({"to": hosts[start : start + 1000]} for start in range(0, len(hosts), 1000)))
+    await stack.routed()
+    await stack.publish("x", tenant="globex", to=hosts[:1])
+    await stack.reaches(1, "deliveries WHERE tenant = 'globex' AND status = 'sent'")

@@ -51,6 +51,7 @@ def test_probes_wait_as_told_within_a_bound_and_otherwise_back_off():
 
     assert wait(Outcome(Result.THROTTLED, "", retry_after=0.376)) == 0.376
     assert wait(Outcome(Result.THROTTLED, "", retry_after=1e30)) == 3600
+    assert [wait(Outcome(Result.THROTTLED, "", retry_after=0.001), probes) for probes in (0, 1, 99)] == [0.05, 0.1, 5]
     assert [wait(REFUSED, probes) for probes in (0, 1, 2, 10_000)] == [1, 2, 4, 30]
     assert wait(REFUSED, 10_000, Lane.PAGE) == 5
 
@@ -59,3 +60,8 @@ def test_endpoints_that_are_known_to_be_at_fault_never_pause_their_destination()
     assert trips(*((MAILBOX_FULL, n, b"%d" % n) for n in range(50))) == []
     assert trips(*((HTTP_500, n, b"%d" % n) for n in range(50)), tries=3) == []
     assert [Circuit(1, 0, NOW, whole).closes_on(MAILBOX_FULL) for whole in (True, False)] == [True, False]
+
+
+def test_one_endpoints_retry_after_does_not_keep_its_host_paused():
+    throttled = Outcome(Result.THROTTLED, "", retry_after=3000, blame=Blame.EITHER)
+    assert [Circuit(1, 0, NOW, whole).closes_on(throttled) for whole in (True, False)] == [True, False]

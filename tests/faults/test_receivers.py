@@ -43,3 +43,17 @@ async def test_after_an_outage_longer_than_the_whole_retry_ladder_everything_is_
     await drill.mail.start()
     assert {d.status for d in await drill.judge()} == {"sent"}
     assert await stack.count("circuits") == 0
+
+
+async def test_firings_and_resolves_keep_their_order_while_the_receiver_misbehaves(drill, stack):
+    drill.config["providers"]["hooks"]["timeout"] = "1s"
+    del drill.config["tenants"]["acme"]["rules"][0]["notify"][0]
+    await drill.start()
+    drill.hooks.script = lambda _: drill.random.choice([200, 200, 200, 500, (429, {"retry-after": "0.05"})])
+    for key in range(10):
+        for number, status in enumerate(("firing", "resolved", "firing", "resolved")):
+            severity = drill.random.choice(["info", "critical"])
+            await stack.publish("k", id=f"{key}-{number}", key=key, status=status, severity=severity)
+    await stack.settled(timeout=120)
+    accepted = sorted((hook.event_id for hook in drill.hooks.accepted), key=lambda id: id[0])
+    assert accepted == [f"{key}-{number}" for key in range(10) for number in range(4)]

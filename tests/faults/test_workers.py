@@ -14,7 +14,7 @@ STEPS = {
     "events committed": "before consumers.handoff:Handoff.publish",
     "work published": "after consumers.router:Router._route",
     "timers written": "after store.timers:DueTimers.commit",
-    "work pulled": "before store.sending:claim",
+    "work pulled": "before consumers.dispatcher.claimer:Claimer._claim",
     "claimed": "before consumers.dispatcher.courier:Courier._send",
     "webhook sent": "after channels.webhook.standard:Webhook.send",
     "email sent": "after channels.email.smtp:Smtp.send",
@@ -120,3 +120,50 @@ async def test_rolling_restarts_under_load_make_no_duplicate_and_no_doubt(drill)
             assert status == 0
             await drill.progress()
     assert {(d.status, d.attempts) for d in await drill.judge()} == {("sent", 1)}
+
+
+async def test_a_worker_that_wakes_to_a_retry_of_what_it_is_still_sending_sends_it_once(stack, config, hooks):
+    frozen, gate = await stack.start(config), hooks.hold()
+    await stack.publish("hook.x")
+    await hooks.hooks.reaches(1)
+    frozen.signal(signal.SIGSTOP)
+    hooks.script = lambda _: 500
+    other = await stack.start()
+    await stack.reaches(1, "attempts WHERE result = 'transient'")
+    await other.stop()
+    requests = len(hooks.hooks)
+    frozen.signal(signal.SIGCONT)
+
+    async def has_pulled_the_retry():
+        consumer = await stack.jetstream.consumer_info("TOCSIN_WORK", "hooks_normal")
+        return consumer.delivered.consumer_seq >= 3 and await frozen.is_ready()
+
+    await eventually(has_pulled_the_retry)
+    await stack.publish("mail.x")
+    await stack.reaches(1, "deliveries WHERE status = 'sent'")
+    await stack.reaches(1, "deliveries WHERE status = 'retrying' AND due_at < now() - interval '1 second'")
+    gate.set()
+    assert ({d.status for d in await stack.settled()}, len(hooks.hooks)) == ({"sent"}, requests)
+
+
+async def test_a_send_under_way_survives_the_renaming_of_its_provider(stack, config, hooks):
+    old, gate = await stack.start(config, "--role", "router,dispatcher"), hooks.hold()
+    await stack.publish("hook.x", severity="critical")
+    [first] = await hooks.hooks.reaches(1)
+    config["providers"] = {"renamed": config["providers"]["hooks"]}
+    await stack.start(config)
+    await stack.reaches(1, "deliveries WHERE provider = 'renamed'")
+    first.answer = 503
+    gate.set()
+    assert [(d.status, d.attempts) for d in await stack.settled()] == [("sent", 2)]
+    assert await old.stop() == 0
+
+
+async def test_a_worker_that_cannot_route_is_not_ready(stack, config):
+    service = await stack.start(config)
+    await stack.sql("ALTER TABLE events RENAME TO elsewhere")
+    await stack.publish("hook.x")
+    await service.problem("cannot route")
+    await stack.sql("ALTER TABLE elsewhere RENAME TO events")
+    assert [d.status for d in await stack.settled()] == ["sent"]
+    await service.ready()

@@ -65,14 +65,14 @@ def lifecycle(run, db):
             if worker in self.in_flight:
                 return
             claim = Claim(worker, self.now)
-            if run(sending.claim(db, "p", claim, [self.ref], [False])):
+            if run(sending.claim(db, "p", claim, [self.ref], [])):
                 assert set(self.in_flight.values()) <= self.given_up, "two workers are sending it"
                 assert Result.ACCEPTED not in self.results, "it was sent again after an acceptance"
                 assert self.now < NOW + timedelta(hours=1), "it was sent after it expired"
                 resends = PAGE_RESENDS if self.terms.lane is Lane.PAGE else 0
                 assert self.terms.deduplicates or self.doubts() <= resends, "a blind resend"
                 self.in_flight[worker] = claim
-            elif standing := run(sending.standings(db, "p", [self.ref])).get(self.ref.id):
+            elif standing := run(sending.standings(db, "p", [self.ref], self.now)).get(self.ref.id):
                 match next_step(standing, worker, self.now):
                     case Step.TAKE_OVER:
                         self.given_up.add(standing.claim)
