@@ -32,6 +32,7 @@ async def plans_that_scan(db):
 
 async def test_batches_are_looked_up_by_key_and_a_plan_that_is_outgrown_is_replaced(stack, config):
     await stack.start(config | {"providers": {"sim": {"type": "simulated"}}})
+    await stack.reaches(1, "pg_inherits")  # the partitions, which are all made in one transaction
     await stack.sql("ALTER TABLE work SET (autovacuum_enabled = off)")
     await stack.sql(f"ALTER TABLE deliveries_{datetime.now(UTC):%Y_%m} SET (autovacuum_enabled = off)")
     store = await stack.store()
