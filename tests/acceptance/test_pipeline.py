@@ -171,8 +171,17 @@ async def test_work_for_a_provider_that_was_removed_moves_on_or_fails_loudly(sta
     }
 
 
-async def test_each_endpoint_sees_a_key_fire_and_resolve_in_order(stack, config, hooks):
+async def test_a_resolve_never_overtakes_its_firing_between_two_routers(stack, config, hooks):
     await stack.start(config, "--workers", "2")
+    await stack.publish_all("hook.x", ({"key": n // 2, "status": ("firing", "resolved")[n % 2]} for n in range(120)))
+    await stack.settled()
+    for key in map(str, range(60)):
+        assert [hook.json["status"] for hook in hooks.hooks if hook.json["key"] == key] == ["firing", "resolved"]
+
+
+async def test_two_dispatchers_keep_the_order_in_which_a_key_was_routed(stack, config, hooks):
+    await stack.start(config)
+    await stack.start(None, "--role", "dispatcher")
     failed = set()
 
     def fail_some_firings_once(hook):
