@@ -62,20 +62,20 @@ class Backlog:
         self._queues: OrderedDict[str, OrderedDict[bytes, deque[Ticket]]] = OrderedDict()
         self._windows: dict[bytes, Window] = {}
         self._bytes = 0
-        self._waiting = 0
+        self.waiting = 0
         self.busy = 0
 
     @property
     def wanted(self) -> int:
         """At most how many `take` could give."""
-        return min(self._waiting, self._slots - self.busy)
+        return min(self.waiting, self._slots - self.busy)
 
     def add(self, tickets: list[Ticket], *, first: bool = False) -> None:
         """The tickets are of one parcel."""
         work = tickets[0].parcel.work
         queue = self._queues.setdefault(work.tenant, OrderedDict()).setdefault(work.destination, deque())
         queue.extendleft(tickets) if first else queue.extend(tickets)
-        self._waiting += len(tickets)
+        self.waiting += len(tickets)
 
     def busy_by_destination(self) -> dict[bytes, int]:
         return {destination: window.busy for destination, window in self._windows.items() if window.busy}
@@ -137,6 +137,6 @@ class Backlog:
             destinations.move_to_end(destination) if queue else destinations.pop(destination)
             if turn:
                 self._windows[destination] = window
-                self._waiting -= len(turn)
+                self.waiting -= len(turn)
                 return turn
         return []

@@ -42,6 +42,7 @@ from .settler import Settler
 # Room for the full shares of a dozen tenants, so that a newcomer's work is pulled, and can be served in turn.
 _HELD_MESSAGES = 32768
 _HELD_BYTES = 3 * 1024 * 1024
+_GATHER_MILLISECONDS, _FULL_ENOUGH = 5, 16
 _STARTED_AT_ONCE = 64  # between turns of the event loop, which the other lanes are waiting for
 
 
@@ -54,6 +55,7 @@ class LaneDispatcher:
         self.puller.stands_by = bool(settings.unavailable)
         self._backlog = Backlog(settings.limits.slots(lane, provider.slots), many_hosts=provider.many_hosts)
         self._wake = asyncio.Event()
+        self._is_behind = False  # the last claim left ordinary work waiting
         self._courier = Courier(context, name, provider, lane, self._wake)
         self._claimer = Claimer(context, name, lane, self._backlog, self._courier.sending)
         self._recorder = Recorder(context, name, terms_of(context.config, name, lane), peers)
@@ -96,6 +98,7 @@ class LaneDispatcher:
             await (self._wake.wait() if pause is None else wait(self._wake, pause))
             self._wake.clear()
             if self._courier.finished:
+                await self._let_more_finish()
                 await self._give_way()
                 await self._record()
             if self._courier.unsent:
@@ -115,6 +118,7 @@ class LaneDispatcher:
         await self._give_way()
         with self._context.precedence.taken(by_page=self._lane is Lane.PAGE):
             claims = await self._claimer.claim(wanted)
+        self._is_behind = self._lane is Lane.NORMAL and self._backlog.waiting > 0
         granted, refused = [], []
         for ticket in claims.tickets:
             # Work from before a restore can have the id of a delivery that was made again, at another time.
@@ -146,6 +150,14 @@ class LaneDispatcher:
             self._follow(tickets, changes, await self._recorder.commit(changes))
             self._wake.set()
         return found
+
+    async def _let_more_finish(self) -> None:
+        """A step costs as much as several sends. When work is waiting for slots anyway, a fuller one saves time."""
+        courier = self._courier
+        for _ in range(_GATHER_MILLISECONDS if self._is_behind else 0):
+            if len(courier.finished) >= min(len(courier.sending), _FULL_ENOUGH):
+                return
+            await asyncio.sleep(0.001)
 
     async def _give_way(self) -> None:
         if self._lane is Lane.NORMAL:
