@@ -16,7 +16,7 @@ from .approval_templates import SHIPPED
 from .calendars import Zone
 from .deployment import Account, Preferences, Residency, Routing
 from .durations import Duration
-from .fields import Code, Name, OneOrMore, Pattern, Validated
+from .fields import Code, Name, OneOrMore, Pattern, Validated, short_for
 from .heartbeats import Heartbeat
 from .identities import Identities, identity, index_of
 from .incidents.policies import Contacts, Policy
@@ -90,10 +90,6 @@ def _few(links: tuple[Any, ...]) -> tuple[Any, ...]:
     return links
 
 
-def _channel_alone(link: Any) -> Any:
-    return {"channel": link} if isinstance(link, str) else link
-
-
 Device = Annotated[str, BeforeValidator(_subscription_as_text)]
 
 
@@ -159,7 +155,7 @@ class Way(Validated):
 class Action(Way):
     name: Name | None = None  #: Tells apart two messages that go to one address on purpose.
     #: What to try next, in up to 20 links. A channel alone will do.
-    fallback: Annotated[OneOrMore[Annotated[Way, BeforeValidator(_channel_alone)]], AfterValidator(_few)] = ()
+    fallback: Annotated[OneOrMore[Annotated[Way, short_for("channel")]], AfterValidator(_few)] = ()
     fallback_after: Duration | None = None  #: Take the next link if it is still waiting after this long.
     category: Code | None = None  #: What people opt out of, in place of its template's.
     mandatory: bool = False  #: Nobody can opt out of it.

@@ -41,6 +41,11 @@ def _or_default(value: Any) -> Any:
     return value
 
 
+def short_for(key: str) -> BeforeValidator:
+    """Lets text alone stand for a mapping with just this key."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
 OrDefault = BeforeValidator(_or_default)  # `${NAME:-}` with no such variable is as if the key were left out
 Name = Annotated[str, AfterValidator(_name)]
 Code = Annotated[str, AfterValidator(_code)]

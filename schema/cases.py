@@ -23,7 +23,7 @@ from ..domain.templating import did_you_mean
 from .errors import ConfigurationError
 from .event_fields import EVENT_FIELDS
 from .events import Envelope, read_event, subject_for
-from .validation import Rejected, located, validate
+from .validation import Rejected, error_in, validate
 from .yaml_file import YamlError, read_yaml, typed
 
 # Fixed, so that a case passes or fails alike on every day. It is noon on a Monday, in the tenant's zone.
@@ -130,7 +130,7 @@ class CasesFile:
             raise self._refusal([Problem((*place, *within), cause)]) from None
 
     def _refusal(self, problems: list[Problem]) -> ConfigurationError:
-        return ConfigurationError("\n".join(located(self._name, self._document, problems)))
+        return error_in(self._name, self._document, problems)
 
 
 def _problems(file: _File, tenant: Tenant) -> Iterator[Problem]:

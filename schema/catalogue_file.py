@@ -16,7 +16,7 @@ from ..domain.problems import Problem
 from .config import Config
 from .config_file import MAX_FILE_BYTES
 from .errors import ConfigurationError
-from .validation import Rejected, located, validate
+from .validation import Rejected, error_in, located, validate
 from .yaml_file import YamlError, read_yaml
 
 _CATALOGUE = ("templates", "tenants")
@@ -73,7 +73,7 @@ class CatalogueFile:
         return replace(running, tenants=config.tenants, templates=config.templates)
 
     def refusal(self, problems: list[Problem]) -> ConfigurationError:
-        return ConfigurationError("\n".join(located(self._name, self._document, problems)))
+        return error_in(self._name, self._document, problems)
 
 
 def _orphaned_sources(catalogue: Catalogue, deployment: Deployment) -> Iterator[Problem]:

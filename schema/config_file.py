@@ -21,7 +21,7 @@ from .errors import ConfigurationError
 from .own_heartbeat import BEATS_PROVIDER
 from .plugins import PluginSettings, as_type
 from .sources import SOURCE_VARIABLES, may_be_reserved
-from .validation import Rejected, located, validate
+from .validation import Rejected, error_in, located, validate
 from .yaml_file import Document, YamlError, read_yaml
 
 ProviderTypes = Mapping[str, Callable[[], type[ProviderSettings]]]  # each is loaded only if it is used
@@ -60,7 +60,7 @@ def load_plugin_settings(path: Path) -> PluginSettings:
     try:
         return validate(PluginSettings, section, ("plugins",))
     except Rejected as invalid:
-        raise ConfigurationError("\n".join(located(path, document, invalid.problems))) from None
+        raise error_in(path, document, invalid.problems) from None
 
 
 def load_config(path: Path, provider_types: ProviderTypes, plug_in: PlugIn) -> tuple[Config, list[str]]:
@@ -69,7 +69,7 @@ def load_config(path: Path, provider_types: ProviderTypes, plug_in: PlugIn) -> t
     try:
         config = build_config(document, provider_types, plug_in)
     except Rejected as invalid:
-        raise ConfigurationError("\n".join(located(path, document, invalid.problems))) from None
+        raise error_in(path, document, invalid.problems) from None
     doubts = [*review.warnings(config.catalogue()), *(() if config.public_url else dead_links(config.catalogue()))]
     doubts += () if config.public_url else unanswerable(config.catalogue())
     doubts += gaps(config.catalogue(), datetime.now(UTC))

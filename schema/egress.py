@@ -5,14 +5,14 @@ import re
 import ssl
 from dataclasses import dataclass
 from ipaddress import ip_network
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, FilePath, SecretStr
+from pydantic import AfterValidator, FilePath, SecretStr
 
 from ..domain.addresses import host_of
 from ..domain.egress import Perimeter
-from ..domain.fields import OneOrMore, OrDefault, Validated
+from ..domain.fields import OneOrMore, OrDefault, Validated, short_for
 
 _HOST_NAME = re.compile(r"(\*\.)?([a-z0-9_-]+\.)*[a-z][a-z0-9_-]*")
 _PROXY_URL = re.compile(r"http://([^/?#\s]*@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?/?", re.I | re.A)
@@ -47,10 +47,6 @@ def _proxy_url(secret: SecretStr) -> SecretStr:
     if not (_PROXY_URL.fullmatch(url) and host_of(url)):
         raise ValueError("must be like http://proxy.internal:3128; a password with / ? or # goes under `password`")
     return SecretStr(url)
-
-
-def _url_alone(setting: Any) -> Any:
-    return {"url": setting} if isinstance(setting, str) else setting
 
 
 Hosts = OneOrMore[Annotated[str, AfterValidator(_network_or_host)]]
@@ -98,7 +94,7 @@ class EgressSettings(Validated):
     #: When sealed: more hosts, for what the operator wrote and never for an event or the API.
     allow_configured: Hosts = ()
     #: An HTTP proxy. Its URL alone will do.
-    proxy: Annotated[ProxySettings | None, BeforeValidator(_url_alone), OrDefault] = None
+    proxy: Annotated[ProxySettings | None, short_for("url"), OrDefault] = None
 
     def perimeter(self) -> Perimeter:
         return Perimeter(self.allow, self.allow_configured, sealed=self.sealed)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from ..domain.access import SYSTEM_TENANT
 from ..domain.addresses import Channel, is_web_url
 from ..domain.catalogue import Action, Catalogue, Destination, Rule, Tenant
 from ..domain.durations import Duration
-from ..domain.fields import OrDefault, Validated
+from ..domain.fields import OrDefault, Validated, short_for
 from ..domain.problems import Problem
 from .events import subject_for
 
@@ -55,8 +55,4 @@ class OwnHeartbeat(Validated):
             yield Problem(("heartbeat",), refusal.detail.removeprefix("address: "))
 
 
-def _url_alone(setting: Any) -> Any:
-    return {"url": setting} if isinstance(setting, str) else setting
-
-
-OwnHeartbeatSetting = Annotated[OwnHeartbeat | None, BeforeValidator(_url_alone), OrDefault]
+OwnHeartbeatSetting = Annotated[OwnHeartbeat | None, short_for("url"), OrDefault]

@@ -12,7 +12,7 @@ from ..domain.access import SYSTEM_TENANT
 from ..domain.problems import Problem
 from ..domain.templating import did_you_mean
 from .errors import ConfigurationError
-from .validation import located
+from .validation import error_in
 from .yaml_edit import Borrowed, Entry, entries_of, with_entries
 from .yaml_file import Document, YamlError, read_yaml
 
@@ -123,7 +123,7 @@ class PackedFile:
         raise self._refusal([Problem(("tenants",), cause)])
 
     def _refusal(self, problems: list[Problem]) -> ConfigurationError:
-        return ConfigurationError("\n".join(located(self._name, self._original, problems)))
+        return error_in(self._name, self._original, problems)
 
 
 def _read(content: bytes) -> Document:

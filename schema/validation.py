@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from ..domain.problems import Place, Problem
 from ..domain.templating import did_you_mean
+from .errors import ConfigurationError
 from .yaml_file import Document
 
 T = TypeVar("T")
@@ -102,3 +103,7 @@ def located(path: Path | str, document: Document, problems: list[Problem]) -> li
     if len(problems) > len(lines):
         lines.append(f"{path}: and {len(problems) - len(lines)} more")
     return lines
+
+
+def error_in(path: Path | str, document: Document, problems: list[Problem]) -> ConfigurationError:
+    return ConfigurationError("\n".join(located(path, document, problems)))

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from ..addresses import Channel
 from ..durations import Duration
-from ..fields import OneOrMore, Validated
+from ..fields import OneOrMore, Validated, short_for
 
 MAX_STEPS = 20
 MAX_TARGETS = 100  # in a step
@@ -37,13 +37,7 @@ class Target(Validated):
         return {key: name for key in names if (name := getattr(self, key)) is not None}
 
 
-def _person_alone(target: Any) -> Any:
-    return {"person": target} if isinstance(target, str) else target
-
-
-Targets = Annotated[
-    OneOrMore[Annotated[Target, BeforeValidator(_person_alone)]], Field(min_length=1, max_length=MAX_TARGETS)
-]
+Targets = Annotated[OneOrMore[Annotated[Target, short_for("person")]], Field(min_length=1, max_length=MAX_TARGETS)]
 
 
 @dataclass(frozen=True)
@@ -80,11 +74,7 @@ class Contact(Validated):
     after: Annotated[Duration | None, BeforeValidator(_at_once)] = None
 
 
-def _channel_alone(contact: Any) -> Any:
-    return {"channel": contact} if isinstance(contact, str) else contact
-
-
-Contacts = Annotated[OneOrMore[Annotated[Contact, BeforeValidator(_channel_alone)]], Field(max_length=MAX_CONTACTS)]
+Contacts = Annotated[OneOrMore[Annotated[Contact, short_for("channel")]], Field(max_length=MAX_CONTACTS)]
 
 DEFAULT_CONTACTS = (
     *(Contact(channel) for channel in (Channel.PUSH, Channel.PAGER, Channel.CHAT, Channel.SMS, Channel.EMAIL)),
