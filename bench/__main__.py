@@ -13,7 +13,7 @@ import uvloop
 from tests.harness.hooks import SECRET
 from tocsin.cli.wiring.servers import free_port
 
-from . import api, backtest, broadcast, console, incidents, noise, replay, sizes, trials
+from . import api, backtest, broadcast, console, incidents, noise, replay, sizes, soak, trials
 from .inbox import HEAVY, fill_inboxes
 from .receivers import Receivers
 from .systems import ALERTMANAGER, Alertmanager, Tocsin
@@ -215,6 +215,16 @@ class Bench:
             found = await sizes.of_an_event(self.receivers, self.options, events, fan_out)
             print(f"  {events:,} events to {fan_out}: " + ", ".join(f"{k} {size:,.0f}" for k, size in found.items()))
 
+    async def soak(self):
+        """Mixed traffic at a steady rate, with the API and the console in use"""
+        readings = await soak.soak(self.receivers, self.options)
+        print(f"  {soak.EVENTS_A_SECOND} events a second; at the end of each minute:")
+        for name in readings[0].megabytes:
+            print(f"      {name}, MB:", *(f"{reading.megabytes[name]:.0f}" for reading in readings))
+        print("      the workers' open files:", *(reading.open_files for reading in readings))
+        last, halfway = (readings[n].megabytes["workers"] for n in (-1, (len(readings) - 1) // 2))
+        _ratio("workers' memory, at the end / halfway", last, halfway)
+
     @property
     def _runs(self):
         return range(self.options.runs)
@@ -297,6 +307,7 @@ async def main():
         "replay",
         "backtest",
         "sizes",
+        "soak",
     )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; the default is all")
@@ -304,6 +315,7 @@ async def main():
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--people", type=int, default=200_000, help="in the broadcast")
     parser.add_argument("--past-events", type=int, default=1_000_000, help="in the replay and the backtest")
+    parser.add_argument("--soak-minutes", type=int, default=20)
     parser.add_argument("--no-fsync", action="store_true", help="leave NATS at its own default, which syncs lazily")
     options = parser.parse_args()
     if not set(options.rows) <= set(rows):

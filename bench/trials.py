@@ -88,11 +88,19 @@ def cpu_seconds(groups):
 
 def peak_memory(groups):
     """Each process's own peak. PostgreSQL's processes share most of theirs, so there it is their share now."""
+    return _memory(groups, "VmHWM")
+
+
+def memory_now(groups):
+    return _memory(groups, "VmRSS")
+
+
+def _memory(groups, measure):
     megabytes = dict.fromkeys(groups, 0.0)
     for name, processes in groups.items():
         for process in processes:
             with suppress(OSError, psutil.NoSuchProcess):
-                file, field = ("smaps_rollup", "Pss") if name == "PostgreSQL" else ("status", "VmHWM")
+                file, field = ("smaps_rollup", "Pss") if name == "PostgreSQL" else ("status", measure)
                 text = Path(f"/proc/{process.pid}/{file}").read_text()
                 megabytes[name] += int(re.search(rf"{field}:\s+(\d+)", text)[1]) / 1024
     return megabytes
