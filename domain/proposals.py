@@ -55,10 +55,6 @@ class Proposal:
     def add_needs(self, needs: Needs, state: State, now: datetime) -> None:
         event = self.event
         self.screen.add_needs(needs, (*self.deliveries, *self.standing.values(), *self.trial))
-        if self.tenant.inhibitions and isinstance(self.cause, Look | Command):
-            for member in state.incidents[self.cause.incident].sample.values():
-                targets = self.tenant.noise.targets.find(member)
-                needs.tallies.update(inhibition.tally_name(name, rule, member) for name, rule in targets)
         if earlier := event.replaces or event.cancels:
             needs.namesakes.add((event.tenant, earlier.id))
         if event.key is not None and self.cause is event:

@@ -28,6 +28,7 @@ class Membership(NamedTuple):
 
     latest: Position
     scope: str | None
+    traits: bytes = b""  # in a group, a digest of what the state's `members` have of it
 
 
 class KeyRecord(Struct, omit_defaults=True):
@@ -63,6 +64,9 @@ class State:
     incidents: dict[str, Incident] = field(default_factory=dict)  # these three by id
     changed_incidents: dict[str, None] = field(default_factory=dict)  # in the order of their first change
     notices: dict[str, list[Notice]] = field(default_factory=dict)  # not of one that only has a repeat
+    # By group and name, what silences and inhibitions pick each by. A store loads only those that stand for all.
+    members: dict[str, dict[str, Event]] = field(default_factory=dict)
+    changed_members: set[Pair] = field(default_factory=set)  # those that have left too
     choices: Mapping[Subject, Choices] = field(default_factory=dict)
     unreadable_choices: dict[Subject, str] = field(default_factory=dict)  # with the cause
     tallies: Tallies = field(default_factory=Tallies)

@@ -12,12 +12,13 @@ from ..domain.events import Event, Position
 from ..domain.incidents.commands import Untimely
 from ..domain.incidents.records import Incident
 from ..domain.proposals import Proposal, propose
-from ..schema.errors import Conflict, Invalid, NotFound, Unavailable
+from ..schema.errors import Conflict, Invalid, NotFound
 from ..store import incidents
 from ..store.catalogue import Revision
 from ..store.database import Session
 from ..store.entries import Entries
 from ..store.states import Loader, lock_tenants
+from ..store.vault import Unopenable
 from .own_events import route_own
 
 
@@ -38,6 +39,7 @@ class Changes:
     async def propose(self, causes: Sequence[Look | Command]) -> list[Proposal]:
         proposals = [propose(self._catalogue, self._loader.state, cause, self._now) for cause in causes]
         await self._loader.prepare(proposals)
+        await self._loader.take_members([cause.incident for cause in causes if isinstance(cause, Look)])
         return proposals
 
     def decide(self, proposal: Proposal) -> Decision:
@@ -55,7 +57,7 @@ async def obey(db: Session, revision: Revision, tenant: str, command: Command, n
     """Returns the incident as it is afterwards, and whether that changed it. Raises NotFound or Conflict."""
     changes = Changes(db, revision, now)
     if await changes.lock({command.incident: tenant}, to_answer=True):
-        raise Unavailable("the incident's key is not in TOCSIN_KEYS")
+        raise Unopenable("the incident's key is not in TOCSIN_KEYS")
     if (incident := changes.incidents.get(command.incident)) is None or incident.tenant != tenant:
         raise NotFound("there is no such incident")
     [proposal] = await changes.propose([command])
@@ -65,7 +67,7 @@ async def obey(db: Session, revision: Revision, tenant: str, command: Command, n
         raise Conflict(str(cause)) from None
     await changes.keep()
     if command.verb is Verb.RESOLVE and decision.timeline:
-        await incidents.doubt_keys(db, tenant, incident.keys, now)
+        await incidents.doubt_keys(db, incident, now)
     return incident, bool(decision.timeline)
 
 

@@ -84,9 +84,11 @@ async def add_entries(db: Session, entries: Sequence[Entry]) -> None:
         await db.run("add_timeline", rows=rows)
 
 
-async def doubt_keys(db: Session, tenant: str, keys: Collection[str], now: datetime) -> None:
-    if keys:
-        await db.run("doubt_keys", tenant=tenant, now=now, keys=[db.hasher.key(tenant, key) for key in keys])
+async def doubt_keys(db: Session, incident: Incident, now: datetime) -> None:
+    """Of all that is still firing in it."""
+    if incident.keys or incident.is_group:
+        keys = [db.hasher.key(incident.tenant, key) for key in incident.keys]
+        await db.run("doubt_keys", tenant=incident.tenant, incident=incident.id, now=now, keys=keys)
 
 
 async def take_doubted(db: Session, tenant: str, keys: Iterable[str]) -> set[str]:

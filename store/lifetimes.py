@@ -123,6 +123,7 @@ LIFETIMES: dict[str, Sliced | Swept | Kept] = {
     ),
     "incidents": _INCIDENTS,
     "timelines": Swept(Period.LEDGER, _HAS_NO_INCIDENT),
+    "members": Swept(Period.LEDGER, _HAS_NO_INCIDENT),
     "raisings": Swept(Period.LEDGER, _HAS_NO_INCIDENT),
     "approvals": Swept(Period.LEDGER, f"status <> 'pending' AND {_HAS_NO_INCIDENT}"),
     "episodes": Swept(Period.LEDGER, _ALERT_ENDED),

@@ -7,6 +7,7 @@ from .broadcasts import part_row
 from .database import HASH_KEY_ROW
 from .incidents import entry_row
 from .items import item_row
+from .members import member_row
 from .sealed import audit_row, binding, event_row, letter_row
 
 _ID_OF_RUN = "(SELECT id FROM broadcasts WHERE number = broadcast_audiences.run)"
@@ -58,6 +59,7 @@ SEALED_COLUMNS = (
     _by("incidents", "id"),
     _by("keys", "key"),
     _by("links", "id"),
+    _by("members", "incident", "key", row=member_row),
     _by("messages", "id"),
     _by("notices", "id"),
     _by("outbox", "id"),

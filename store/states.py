@@ -12,6 +12,7 @@ from ..domain.addresses import Channel
 from ..domain.catalogue import Catalogue
 from ..domain.deliveries import Addressee
 from ..domain.events import Event, Phase
+from ..domain.incidents import holds
 from ..domain.incidents.follow_ups import digest_lines
 from ..domain.incidents.seats import possible_seats
 from ..domain.preferences import Choices, Subject
@@ -20,13 +21,15 @@ from ..domain.readers import subjects_of
 from ..domain.reasons import Refusal
 from ..domain.state import Needs, Pair, State
 from ..domain.withdrawals import Namesake, Withdrawal
-from . import incidents, preferences, sealed, tallies, turns
+from . import incidents, members, preferences, sealed, tallies, turns
 from .database import Row, Session
 from .erasure import tombstones
 from .queries import columns
 from .vault import Unopenable
 
 _SLOTS = 256  # tenants share locks, since PostgreSQL has room for only so many
+_MEMBERS_AT_FIRST = 8  # of each group, since the first that is not held back settles it
+_MEMBERS_AT_ONCE = 500  # after that, of all groups together
 
 
 async def lock_tenants(db: Session, tenants: Iterable[str], alone: Collection[str]) -> None:
@@ -79,6 +82,28 @@ class Loader:
         self.state.notices |= await incidents.notices(self._db, since, lock=to_answer)
         return unopenable
 
+    async def take_members(self, ids: Collection[str]) -> None:
+        """Of each group that is held back as a whole, the members that stand for all. Its incident must be taken.
+
+        A member that cannot be read may be the reason to page, so its group is not held back.
+        """
+        state, catalogue, limit = self.state, self._catalogue, _MEMBERS_AT_FIRST
+        after = {id: b"" for id in ids if holds.rests_on_members(catalogue, state.incidents[id])}
+        unread = {id: state.incidents[id].firing for id in after}
+        standing: dict[str, list[Event]] = {}
+        while after:
+            parts, after = await members.read_on(self._db, after, limit), {}
+            events = (event for part in parts.values() for event in part.values())
+            await self._load(Needs(tallies={t for e in events for t in holds.tallies_behind(catalogue, e)}))
+            for id, part in parts.items():
+                held = holds.deciding_holds(catalogue, state, (*standing.get(id, ()), *part.values()), self._now)
+                standing[id], unread[id] = [hold.event for hold in held], unread[id] - len(part)
+                if held and unread[id] <= 0:
+                    state.members[id] = {str(number): event for number, event in enumerate(standing[id])}
+                elif held and len(part) == limit:
+                    after[id] = max(part)
+            limit = max(_MEMBERS_AT_FIRST, _MEMBERS_AT_ONCE // max(len(after), 1))
+
     async def read_incidents(self, ids: Collection[str]) -> None:
         """Only to know that they exist."""
         found, unopenable = await incidents.load(self._db, ids, lock=False)
@@ -116,6 +141,7 @@ class Loader:
             await db.run("remember_keys", rows=rows)
         await tallies.keep(db, self.state.tallies)
         await incidents.keep(db, (self.state.incidents[id] for id in self.state.changed_incidents))
+        await members.keep(db, self.state)
 
     async def keep_tallies_of(self, replay: str) -> None:
         """Its own throttles are all that a dry run keeps from step to step."""

@@ -13,7 +13,7 @@ from ..domain.catalogue import Catalogue
 from ..domain.erasure.scrubbing import without_content
 from ..domain.firings import LATE
 from ..domain.retention import Period, Retention
-from . import incidents
+from . import incidents, members
 from .database import Session
 from .queries import columns
 
@@ -99,8 +99,9 @@ async def _trim(
 
 async def _empty_leads(db: Session, ids: Collection[str], *, keep_titles: bool) -> None:
     """An incident has a copy of its lead event. One may have reopened since they were chosen."""
-    changed = []
-    for id, old in (await incidents.load(db, ids, lock=True))[0].items():
+    changed, (found, _) = [], await incidents.load(db, ids, lock=True)
+    await members.forget(db, [id for id, old in found.items() if old.is_group and old.resolved_at])
+    for id, old in found.items():
         if old.resolved_at and (new := without_content(old, keep_title=keep_titles)) != old:
             changed.append((id, incidents.INCIDENT.seal(db.keyring, new, new.tenant, id.encode())))
     if changed:

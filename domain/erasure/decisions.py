@@ -20,8 +20,7 @@ def without_the_erased(state: State, event: Event, decision: Decision) -> Decisi
             delivery.message = messages[id(old)][1]
             delivery.fallbacks, delivery.handling = scrub(delivery.fallbacks), scrub(delivery.handling)
     for incident in (state.incidents[name] for name in {entry.incident for entry in decision.timeline}):
-        incident.lead, incident.sample = scrub(incident.lead), scrub(incident.sample)
-        incident.keys = scrub(incident.keys)
+        incident.lead, incident.keys = scrub(incident.lead), scrub(incident.keys)
     for storm in (state.tallies.known[name] for name in state.tallies.changed):
         if isinstance(storm, Storm):
             storm.key = scrub(storm.key)

@@ -182,6 +182,6 @@ def without_content(incident: Incident, *, keep_title: bool) -> Incident:
     """For one that is resolved. If it reopens, it has a new lead."""
     old, lead = incident.lead, emptied(incident.lead)
     if not keep_title:
-        return structs.replace(incident, lead=lead, sample={}, record=None)
+        return structs.replace(incident, lead=lead, record=None)
     lead = structs.replace(lead, phrasing=Phrasing(subject=old.phrasing.subject), resource=old.resource)
-    return structs.replace(incident, lead=lead, sample={})
+    return structs.replace(incident, lead=lead)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from ..catalogue import Section
+from ..events import Event
 from .desk import Desk
 from .holds import is_held
 from .paging import EscalationPages
@@ -27,7 +28,7 @@ def rouse(desk: Desk) -> None:
     incident.is_snoozed = incident.is_stopped = False
 
 
-def advance(desk: Desk, *, by_hand: bool = False) -> None:
+def advance(desk: Desk, *, by_hand: bool = False, judged_by: Event | None = None) -> None:
     """Does whatever is due. A person's word passes a silence."""
     incident, now = desk.incident, desk.now
     if incident.wakes_at is not None and incident.wakes_at <= now:
@@ -37,7 +38,7 @@ def advance(desk: Desk, *, by_hand: bool = False) -> None:
         for name, escalation in list(incident.escalations.items()):
             start(desk, name, escalation.rule, now)
     running = {name: e for name, e in incident.escalations.items() if e.due_at is not None}
-    if not running or (not by_hand and is_held(desk)):
+    if not running or (not by_hand and is_held(desk, judged_by)):
         return
     if incident.held_by:
         incident.held_by = incident.alarm = None

@@ -8,7 +8,7 @@ from ..deliveries import Status
 from ..events import Actor, Event
 from ..noise import handling
 from ..state import State
-from . import escalation, members
+from . import escalation, holds, members
 from .answers import acknowledge
 from .arrival import Arrival, latest_at
 from .desk import Desk
@@ -29,9 +29,8 @@ def fire(arrival: Arrival, incident: Incident, member: str | None, rules: list[R
     event, desk, news = arrival.event, arrival.desk(incident), _news(incident, arrival.event)
     incident.events += 1
     is_newcomer = member is not None and members.add(arrival, incident, member)
-    is_first_heard = False
-    if member and incident.is_group and (news or is_newcomer):
-        is_first_heard = _note_hold(arrival, incident, member, news)
+    has_changed = member is not None and incident.is_group and members.describe(arrival, incident, member)
+    is_first_heard = incident.is_group and bool(news or is_newcomer) and _note_hold(arrival, incident, news)
     if not news and not is_first_heard:
         rules = [rule for rule in rules if rule.name not in incident.rules]
     decision.notes.append(f"incident {incident.id}: {news or ('joined' if rules or is_newcomer else 'a repeat')}")
@@ -49,6 +48,8 @@ def fire(arrival: Arrival, incident: Incident, member: str | None, rules: list[R
         elif needs_answer or incident.held_by:
             _escalate(arrival, desk)
         _notify(arrival, desk, rules, decision.notes, is_raised=bool(news and event.raises))
+    elif has_changed and incident.held_by:
+        _escalate(arrival, desk)
     desk.close(decision)
 
 
@@ -60,10 +61,9 @@ def _news(incident: Incident, event: Event) -> Happening | None:
     return None if incident.severity.at_least(event.severity) else Happening.WORSENED
 
 
-def _note_hold(arrival: Arrival, incident: Incident, member: str, news: Happening | None) -> bool:
+def _note_hold(arrival: Arrival, incident: Incident, news: Happening | None) -> bool:
     """Returns whether this is the first of a group's members that no silence or inhibition holds back."""
     hold, was_muffled_until = arrival.screen.hold(), incident.muffled_until
-    members.sample(arrival, incident, member, is_held=hold is not None)
     if hold is None:
         incident.muffled_until = None
         return was_muffled_until is not None and arrival.now < was_muffled_until
@@ -93,8 +93,12 @@ def _start_policies(desk: Desk, rules: list[Rule], *, is_news: bool) -> bool:
 
 def _escalate(arrival: Arrival, desk: Desk) -> None:
     """Whether a group's other members are held back too is left to its timer, which loads what that takes."""
-    if desk.incident.firing < 2 or arrival.screen.hold() is None:
+    if not desk.incident.is_group:
         escalation.advance(desk)
+    elif desk.incident.firing < 2 or (hold := holds.hold_on(arrival.event, arrival.screen)) is None:
+        escalation.advance(desk, judged_by=arrival.event)
+    else:
+        holds.watch_too(desk, hold)
 
 
 def _notify(arrival: Arrival, desk: Desk, rules: list[Rule], notes: list[str], *, is_raised: bool) -> None:

@@ -1,17 +1,17 @@
-"""Who is firing in an incident. Each key has its own record of that, so an incident keeps a count and a few of them."""
+"""Who is firing in an incident. Each key has its own record of that, so an incident keeps a count and a few names."""
 
+import hashlib
 from datetime import datetime, timedelta
 
-from msgspec import structs
-
-from ..events import NO_PHRASING
+from .. import values
+from ..events import Event
 from ..state import Membership
 from .arrival import Arrival
 from .records import Incident
 
 REOPENS_WITHIN = timedelta(days=1)  # of being closed by hand; later, it is another incident
 _KEYS_KEPT = 100
-_SAMPLE_SIZE = 20
+_TRAITS = ("severity", "key", "scope", "resource", "labels")  # with its kind, all that a selector sees of an event
 
 
 def add(arrival: Arrival, incident: Incident, member: str) -> bool:
@@ -33,19 +33,26 @@ def add(arrival: Arrival, incident: Incident, member: str) -> bool:
 def remove(arrival: Arrival, incident: Incident, member: str) -> None:
     del arrival.key_to_change(member).firing_in[incident.id]
     incident.firing -= 1
-    incident.sample.pop(member, None)
+    if incident.is_group:
+        arrival.state.members.get(incident.id, {}).pop(member, None)
+        arrival.state.changed_members.add((incident.id, member))
     if member in incident.keys:
         incident.keys.remove(member)
 
 
-def sample(arrival: Arrival, incident: Incident, member: str, *, is_held: bool) -> None:
-    """One that is held back never stands for others, since one of those may be the reason to page."""
-    if member not in incident.sample:
-        if is_held and incident.firing > min(len(incident.sample) + 1, _SAMPLE_SIZE):
-            return
-        if len(incident.sample) >= _SAMPLE_SIZE:
-            del incident.sample[next(iter(incident.sample))]
-    incident.sample[member] = structs.replace(arrival.event, data=b"{}", to=(), phrasing=NO_PHRASING, attachments=())
+def describe(arrival: Arrival, incident: Incident, member: str) -> bool:
+    """Notes what a silence or an inhibition would pick a group's member by. Returns whether that has changed."""
+    event, state, firing_in = arrival.event, arrival.state, arrival.key_to_change(member).firing_in
+    before, traits = firing_in[incident.id], {name: getattr(event, name) for name in _TRAITS}
+    # Retention may take the members of an incident that is closed, so each closing has them noted afresh.
+    digest = hashlib.blake2b(values.encode_sorted((event.kind, traits, incident.told_from)), digest_size=8).digest()
+    if digest == before.traits or event.position < before.latest:
+        return False
+    firing_in[incident.id] = before._replace(traits=digest)
+    bare, scrub = Event(*event.identity, event.time, event.position, **traits), state.erased_since(event)
+    state.members.setdefault(incident.id, {})[member] = scrub(bare) if scrub else bare
+    state.changed_members.add((incident.id, member))
+    return True
 
 
 def is_over(incident: Incident, now: datetime) -> bool:

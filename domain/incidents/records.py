@@ -142,7 +142,6 @@ class Incident(Struct, omit_defaults=True):
     events: int = 0
     firing: int = 0  # members
     keys: list[str] = []  # of the latest of those
-    sample: dict[str, Event] = {}  # of a group's, without their content: it is held only while all of these are
     rules: dict[str, str | None] = {}  # that have applied, each with its template for what follows
     escalations: dict[str, Escalation] = {}  # by policy
     relieved: set[str] = set()  # policies that it was reassigned from

@@ -27,11 +27,13 @@ class Forgetting:
             awaited_incidents.add(parcel.delivery.incident and parcel.delivery.incident.id)
         incidents, tallies = state.incidents.items(), state.tallies.known.items()
         state.incidents = {id: each for id, each in incidents if id in awaited_incidents or not is_over(each, now)}
+        state.members = {id: members for id, members in state.members.items() if id in state.incidents}
         state.tallies.known = {name: tally for name, tally in tallies if tally and tally.expires_at > now}
         for name in _oldest(state.withdrawals, len(state.withdrawals) - MAX_WITHDRAWALS):
             del state.withdrawals[name]
         self._sweep_keys(state, awaited_keys, now)
         state.changed_keys, state.changed_incidents, state.tallies.changed = set(), {}, set()
+        state.changed_members = set()
 
     def _sweep_keys(self, state: State, awaited: set[Pair], now: datetime) -> None:
         changed_at = self._changed_at

@@ -23,6 +23,7 @@ from .. import (
     inbox,
     incidents,
     items,
+    members,
     notices,
     on_call,
     outbox,
@@ -110,6 +111,7 @@ RECORDS = {
     "holds": Holder("deliveries", "received_at, id", sealed.HANDLING, _RECEIVED, field="handling", by_tenant=True),
     "inbox_messages": Holder("inbox_items", "id", inbox.CONTENT, "happened_at <= until"),
     "keys": Holder("keys", "key", sealed.KEY, is_state=True),
+    "members": Holder("members", "incident, key", members.MEMBER, is_state=True),
     "tallies": Holder("tallies", "id", sealed.TALLY, fix=_tally, is_state=True),
     "dead_letters": Holder(
         *("dead_letters", "stored_at, sequence, stream, consumer", sealed.DEAD_LETTER, _RECEIVED),

@@ -53,7 +53,8 @@ CROSS JOIN LATERAL (
 ) d;
 
 -- name: doubt_keys
-INSERT INTO doubted_keys SELECT key, :tenant, :now FROM unnest(:keys::bytea[]) AS doubted (key) ORDER BY 1
+INSERT INTO doubted_keys SELECT key, :tenant, :now
+FROM (SELECT unnest(:keys::bytea[]) UNION SELECT key FROM members WHERE incident = :incident) AS doubted (key) ORDER BY 1
 ON CONFLICT DO NOTHING;
 
 -- name: take_doubted_keys

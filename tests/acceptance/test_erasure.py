@@ -63,7 +63,7 @@ async def a_life(stack):
     await put(api, "policies/chase", steps=[{"notify": to(HER), "wait": "1d"}, {"notify": to("bo"), "wait": "1d"}])
     await put(api, "storm-breakers/each", match={"kind": "signup"}, limit=9, per="1h", key="{{ data.who }}")
     for name, rule in {
-        "down": {"escalate": "chase"},
+        "down": {"escalate": "chase", "group_by": "kind"},
         "news": {"notify": {"channel": "email", "group": "team", "digest": {"window": "1h"}}},
         "chain": {"notify": {"channel": "email", "address": MAIL, "fallback": to("bo")}},
         "signup": {"notify": to("bo", channel="inbox") + to("bo")},
@@ -88,7 +88,7 @@ async def a_life(stack):
     await stack.publish("note", id="shared", to=to("Ada <ZQXJV.Ada@Example.com>", "bo"), subject="Both", send_at=later)
     await stack.publish("chain", id="chain", send_at=later)
     await stack.publish("news", id="news")
-    await stack.publish("down", id="down", key="db", severity="critical")
+    await stack.publish("down", id="down", key="db", severity="critical", labels={"owner": MAIL})
     await stack.publish("signup", id="mention", data={"who": MAIL, "call": "at 10 on 07700 900123"})
     await stack.publish("note", b'{"to": [{"person": "zqxjvada"}], "body": "zqxjv unread"')
     await stack.publish("note", tenant="globex", id="other", to=to("cy@example.com"), subject="Elsewhere")
@@ -121,7 +121,7 @@ async def test_a_person_is_exported_and_then_erased_everywhere_and_nobody_else_l
     assert await tables_with(stack, *TRACES) >= {
         *("events", "messages", "deliveries", "links", "keys", "tallies", "dead_letters", "suppressions", "audit"),
         *("verifications", "inbox_items", "incidents", "timelines", "incident_changes", "approvals", "broadcasts"),
-        *("episodes", "handoffs", "calendar_feeds", "catalogue_items", "broadcast_audiences"),
+        *("episodes", "handoffs", "calendar_feeds", "catalogue_items", "broadcast_audiences", "members"),
     }
     sealed = await stack.sql(
         "SELECT table_name, column_name FROM information_schema.columns JOIN pg_class ON relname = table_name"

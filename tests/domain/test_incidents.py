@@ -218,6 +218,33 @@ def test_a_group_waits_only_while_all_its_members_are_held_back():
     assert world.wait(1) == ["60 ada email", "60 bo email"]
 
 
+def test_a_silence_on_the_latest_members_of_a_large_group_does_not_hold_it():
+    world = World(rule={"group_by": "kind"}, silences={"s": SILENCE | {"match": {"key": "quiet*"}}})
+    keys = ["loud", *(f"quiet{n}" for n in range(30))]
+    assert [news for key in keys for news in world.event(key=key)] == ["0 ada email"]
+    assert world.wait(10) == ["10 bo email"]
+    assert world.resolve(key="loud") == world.wait(49) == []
+
+
+def test_a_waiting_group_goes_on_when_the_silence_of_one_who_joined_it_ends():
+    long = SILENCE | {"match": {"key": "a"}, "starts_at": "2027-01-01 03:00"}
+    short = long | {"match": {"key": "b"}, "ends_at": "2027-01-01 03:20"}
+    world = World(rule={"group_by": "kind"}, silences={"long": long, "short": short})
+    assert world.event(key="a") == world.event(key="b") == world.wait(19) == []
+    assert world.wait(1) == ["20 ada email"]
+
+
+def test_a_member_counts_as_its_latest_event_has_it():
+    silence = SILENCE | {"match": {"labels": {"env": "test"}}, "starts_at": "2027-01-01 03:00"}
+    world, test, live = World(rule={"group_by": "kind"}, silences={"s": silence}), {"env": "test"}, {"env": "live"}
+    assert world.event(key="a", labels=test, sequence=2) == world.event(key="b", labels=test) == []
+    world.state.changed_members.clear()
+    assert world.event(key="a", labels=live, sequence=1) == world.event(key="b", labels=test) == []
+    assert not world.state.changed_members
+    assert world.event(key="a", labels=live) + world.wait(10) == ["0 ada email", "10 bo email"]
+    assert world.event(key="a", labels=test) == world.wait(49) == []
+
+
 def test_a_rise_pages_those_whom_it_was_reassigned_to():
     world = World(policies={"night": TWO_STEPS, "other": {"steps": {"notify": "cy"}}})
     assert world.event() + world.do("reassign", policy="other") == ["0 ada email", "0 cy email"]

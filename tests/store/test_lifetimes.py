@@ -62,6 +62,7 @@ ROWS = """
         ('noted', 'stays', 'resolved', OLD, NEW), ('asking', 'stays', 'resolved', OLD, OLD)
     ) v;
     INSERT INTO timelines SELECT id, 1, tenant, OLD, '', '' FROM incidents;
+    INSERT INTO members SELECT id, '', tenant, '' FROM incidents;
     INSERT INTO raisings SELECT id::bytea, '', tenant, id FROM incidents;
     INSERT INTO approvals
     SELECT tenant, id, id, NULL, CASE id WHEN 'asking' THEN 'pending' ELSE 'approved' END, OLD, '', '{}', ''

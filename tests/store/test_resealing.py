@@ -54,6 +54,7 @@ NOT_SEALED = {
     "let_through": "delivery_id",
     "lingering": "id",
     "links": "id deliveries",
+    "members": "key",
     "messages": "id",
     "nonces": "nonce",
     "pulse": "beat",
@@ -130,6 +131,7 @@ async def fill(stack, config):
     acme["rules"].append(
         {"name": "chain", "match": {"kind": "chain"}, "notify": ada | {"fallback": {"channel": "inbox"}}}
     )
+    acme["rules"].append({"name": "group", "match": {"kind": "chain"}, "group_by": "kind", "notify": ada})
     acme["schedules"] = {"duty": {"layers": {"people": "ada"}}}
     service, samples = await stack.start(config | {"public_url": "https://tocsin.example"}), {}
     for module in modules_of(sample_files):
