@@ -16,6 +16,7 @@ from ..schema.errors import Conflict, Forbidden, Invalid
 from ..store import approvals, incidents, outbox
 from ..store.catalogue import Revision
 from ..store.database import Session
+from ..store.vault import Unopenable
 from .calls import Call
 from .incident_changes import obey, raise_incident
 from .own_events import route_own
@@ -82,7 +83,9 @@ class Approvals:
         """Closes one that has expired, or whose incident somebody has resolved."""
         if (approval := await self._lock(incident_id)).verdict:
             return
-        found, _ = await incidents.load(self._db, [incident_id], lock=False)
+        found, unopenable = await incidents.load(self._db, [incident_id], lock=False)
+        if unopenable:
+            raise Unopenable("the incident's key is not in TOCSIN_KEYS")
         if (incident := found.get(incident_id)) and incident.resolved_by:
             await self._close(approval, Verdict(Standing.WITHDRAWN, self._now, incident.resolved_by))
         elif approval.expires_at <= self._now:
