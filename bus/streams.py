@@ -36,6 +36,7 @@ _ROUTER = "router"
 _WORK_BYTES = 128 * 1024 * 1024
 _CHECK_INS_BYTES = 32 * 1024 * 1024
 _ASKS_BYTES = 32 * 1024 * 1024
+_ASKS_DUPLICATE_SECONDS = 0.1  # the least that NATS takes: a request that comes again is owed its reply again
 _ERASURES_BYTES = 128 * 1024 * 1024
 _PULSE_BYTES = 1024 * 1024
 _MAX_CHECK_IN_BYTES = 4096  # nothing reads its body, and none may fill the stream
@@ -95,9 +96,10 @@ class Streams:
             (ERASURES, f"{JOURNAL_PREFIX}*", api.RetentionPolicy.LIMITS, _ERASURES_BYTES),
             (PULSE, f"{PULSE_PREFIX}*", api.RetentionPolicy.LIMITS, _PULSE_BYTES),
         ):
-            more = {
+            more: dict[str, Any] = {
                 **({"max_msgs_per_subject": 1, "max_msg_size": _MAX_CHECK_IN_BYTES} if name == CHECK_INS else {}),
                 **({"max_msgs_per_subject": 1} if name == PULSE else {}),
+                **({"duplicate_window": _ASKS_DUPLICATE_SECONDS} if name == ASKS else {}),
             }
             with translated(f"set up the stream {name}"):
                 await self._ensure_stream(name, retention, max_bytes, subjects=[subject], **more)

@@ -7,7 +7,7 @@ from typing import Any
 from . import values
 from .addresses import Channel
 from .addressing import can_reach
-from .approvals import KIND, SOURCE, Approval, ReturnPath, Standing
+from .approvals import KIND, REPLY_KIND_PREFIX, SOURCE, Approval, ReturnPath, Standing
 from .catalogue import Catalogue, Tenant
 from .events import Actor, Event, Phrasing, Position, Raising, Recipient
 from .on_call.notices import name_of
@@ -58,7 +58,7 @@ def webhook_of(path: ReturnPath) -> Recipient:
 def by_webhook(path: ReturnPath, reply: dict[str, Any], id: str, now: datetime) -> Event:
     status = reply["status"]
     return _event(
-        *(reply["tenant"], f"{KIND}.{status}", id, now),
+        *(reply["tenant"], f"{REPLY_KIND_PREFIX}{status}", id, now),
         scope=reply["scope"],
         to=(webhook_of(path),),
         phrasing=Phrasing(subject=f"Approval {status}"),

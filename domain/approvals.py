@@ -14,6 +14,7 @@ from .incidents.policies import Target
 
 SOURCE = "approval"  # of its incident
 KIND = "tocsin.approval"
+REPLY_KIND_PREFIX = f"{KIND}."  # of a reply by webhook; its status follows
 MAX_APPROVERS = 500
 
 

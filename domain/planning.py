@@ -19,7 +19,7 @@ from .order import earliest_send
 from .preferences import Topic
 from .readers import reader_of
 from .reasons import Reason, Refusal
-from .retry import EXPIRED
+from .retry import EXPIRED, REPLIES_WAIT
 from .rosters import Roster
 from .routes import routes_of
 from .state import State
@@ -72,7 +72,8 @@ class Planner:
         self._lane = Lane.PAGE if event.is_page else Lane.NORMAL
         self._first_due_at = max(earliest_send(event, received_at), event.send_at or received_at)
         self._due_at = max(self._first_due_at, now)
-        self._default_expiry = None if event.is_page else self._due_at + catalogue.expire_after
+        patience = max(catalogue.expire_after, REPLIES_WAIT) if event.reply else catalogue.expire_after
+        self._default_expiry = None if event.is_page else self._due_at + patience
 
     def direct(self, recipient: Recipient, handling: Handling) -> list[Delivery]:
         if recipient.locale or recipient.timezone:

@@ -19,6 +19,7 @@ QUICK_PAUSES = (timedelta(milliseconds=100), timedelta(milliseconds=400))
 LONGEST_QUICK_PAUSE = max(QUICK_PAUSES)
 TRIES_PER_ROUND = len(QUICK_PAUSES) + 1
 PAGE_RESENDS = 3
+REPLIES_WAIT = timedelta(days=7)  # at least, for the service that asked for an approval
 _JITTER = 0.2  # a backoff is shortened by up to this share
 
 EXPIRED = Transition(Status.EXPIRED, Reason.EXPIRED, "its time ran out before it could be sent")
@@ -47,10 +48,11 @@ class RetryPolicy(Validated):
 
 
 class History(Struct, frozen=True):
-    """A delivery's earlier attempts."""
+    """A delivery's earlier attempts, and what else of it bears on the next."""
 
     counted: int = 0  # those that used up a try
     unknown: int = 0  # those that may have arrived
+    is_reply: bool = False  # a service waits for it, so it keeps trying until it expires
 
 
 class Terms(Struct, frozen=True):
@@ -104,7 +106,7 @@ def after_attempt(
     rounds_done, tries_into_round = divmod(history.counted + 1, TRIES_PER_ROUND)
     if tries_into_round:
         return retry(now + QUICK_PAUSES[tries_into_round - 1])
-    if rounds_done < max(terms.policy.max_attempts, terms.least_rounds) or terms.lane is Lane.PAGE:
+    if rounds_done < max(terms.policy.max_attempts, terms.least_rounds) or terms.lane is Lane.PAGE or history.is_reply:
         return retry(now + terms.policy.backoff(rounds_done, chance), ends_round=True)
     status = Status.UNKNOWN if in_doubt or history.unknown else Status.FAILED
     return Transition(status, Reason.RETRIES_EXHAUSTED, outcome.detail)

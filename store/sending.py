@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from ..domain.approvals import REPLY_KIND_PREFIX
 from ..domain.circuits import Circuit
 from ..domain.claims import Claim, Standing
 from ..domain.deliveries import Addressee, Status, Transition
@@ -100,7 +101,8 @@ async def standings(db: Session, provider: str, refs: Sequence[Ref], now: dateti
 
 
 async def histories(db: Session, refs: Sequence[Ref]) -> dict[bytes, History]:
-    return {id: History(counted, unknown) for id, counted, unknown in await db.run("histories", refs=refs)}
+    rows = await db.run("histories", refs=refs, reply_prefix=REPLY_KIND_PREFIX)
+    return {id: History(*history) for id, *history in rows}
 
 
 async def record(db: Session, provider: str, worker: int, changes: Sequence[Change], now: datetime) -> set[bytes]:

@@ -86,7 +86,10 @@ LEFT JOIN LATERAL (
 WHERE d.provider = :provider AND d.status IN ('queued', 'retrying', 'sending');
 
 -- name: histories
-SELECT asked.id, history.*
+SELECT asked.id, history.*, EXISTS (
+    SELECT FROM deliveries WHERE (received_at, id) = (asked.received_at, asked.id) AND starts_with(kind, :reply_prefix)
+    OFFSET 0
+)
 FROM unnest(:refs::delivery_ref[]) asked
 CROSS JOIN LATERAL (
     SELECT count(*) FILTER (WHERE counted), count(*) FILTER (WHERE result = 'unknown_after_write')

@@ -26,6 +26,8 @@ async def test_asking_deciding_and_replying(stack, config, mail, hooks):
         "policies": {"chase": {"steps": [{"notify": "di", "wait": "1d"}]}},
         "rules": {"name": "all", "notify": {"channel": "webhook", "address": hooks.url("/all")}},
     }
+    config["retry"]["max_attempts"] = 1  # which is three tries, for anything but a reply
+    hooks.script = lambda _: 500 if len(hooks.hooks) <= 4 else 200
     service = await stack.start(config | {"public_url": PUBLIC, "link_lifetime": "30m"}, "--workers", "2")
     publisher, browser, replies, seen = await stack.api("publish"), await stack.api(), Log(), 0
 
@@ -54,7 +56,7 @@ async def test_asking_deciding_and_replying(stack, config, mail, hooks):
         return usual | {"approvers": "ada", "resume_token": f"{TOKEN}-{reference}"} | more
 
     async def publish(body):
-        await stack.jetstream.publish("tocsin.ask.acme", json.dumps(body).encode())
+        await stack.jetstream.publish("tocsin.ask.acme", json.dumps(body).encode(), headers={"Nats-Msg-Id": body["id"]})
 
     # By API, twice at once. The requester is in the group, and a policy also pages somebody who is no approver.
     first = request(1, approvers={"group": "leads"}, requester="cy", policy="chase", link="https://ci.example/1")
@@ -110,7 +112,7 @@ async def test_asking_deciding_and_replying(stack, config, mail, hooks):
     assert {text.partition(".")[0] for text in texts.values()} == {
         f"{winner.title()} {status} Release 1 at the stage prod"
     }
-    [hook] = hooks.hooks
+    [hook] = hooks.accepted
     reply = Webhook(SECRET).verify(hook.body, hook.headers)["data"]
     assert (hook.path, reply["status"], reply["actor"], reply["via"]) == ("/resume", status, winner, "link")
     assert reply["resume_token"] == f"{TOKEN}-1"
@@ -158,4 +160,4 @@ async def test_asking_deciding_and_replying(stack, config, mail, hooks):
     paths = ("approvals", "deliveries", "dead-letters", "audit")
     revealed = [(await reader.get(f"/v1/{path}?reveal=true")).raise_for_status().text for path in paths]
     assert TOKEN not in "".join((*revealed, *(s.log for s in stack.services), *(m.text() for m in mail.mails)))
-    assert (len(replies), len(hooks.hooks), await stack.count("approvals")) == (7, 1, 5)
+    assert (len(replies), len(hooks.accepted), await stack.count("approvals")) == (7, 1, 5)

@@ -147,7 +147,7 @@ async def test_a_reply_by_webhook_passes_silences_sensitive_kinds_and_a_provider
     approval.verdict, approval.reply_id = Verdict(Standing.APPROVED, NOW, Actor("link", "ada")), ID
     event = messages.by_webhook(approval.return_path, messages.reply_to(approval), ID, NOW)
     [delivery] = told(event, catalogue).values()
-    assert delivery.status == "queued"
+    assert (delivery.status, delivery.expires_at) == ("queued", NOW + timedelta(days=7))
     hooks = provider({"type": "webhook", "secret": SECRET, "body": {"text": "{{ subject }}"}})
     sent = hooks.format(msgspec.structs.replace(request("https://example.com/resume"), message=delivery.message))
     data = msgspec.json.decode(sent.parts[0].text)["data"]
