@@ -4,7 +4,7 @@ import time
 from datetime import timedelta
 
 from tocsin.domain.preferences import NO_CHOICES, Choice
-from tocsin.store import preferences
+from tocsin.store import journal, preferences
 
 from . import trials
 from .systems import Tocsin
@@ -37,7 +37,8 @@ async def screened(receivers, options, notify, events):
     async with Tocsin.running(receivers, options, notify, tenant=tenant, action=action) as system:
         choices = NO_CHOICES.choosing([Choice(False), Choice(True, category="disks")], system.stack.clock.now())
         addresses = [*map(receivers.url, notify), *(f"p{n}@example.com" for n in range(_OTHERS_WITH_CHOICES))]
-        async with (await system.stack.store()).session() as db:
+        async with (await system.stack.store()).transaction() as db:
+            await journal.stop_noting(db)  # or they would be copied during the trial
             records = {preferences.Key("acme", db.hasher.endpoint(address)): choices for address in addresses}
             await preferences.save(db, records, system.stack.clock.now() - timedelta(days=1))
         system.more_fields = _labels

@@ -15,10 +15,10 @@ from ..domain.deliveries import Lane
 from ..runtime.logs import describe
 from ..schema.approvals import ASK_PREFIX
 from ..schema.config import StreamSettings
-from ..schema.erasures import JOURNAL_PREFIX
 from ..schema.errors import ConfigurationError, Unavailable
 from ..schema.events import SUBJECT_PREFIX
 from ..schema.heartbeats import CHECK_IN_PREFIX
+from ..schema.journal import JOURNAL_PREFIX
 from ..schema.sources import Source
 from ..schema.work import decode_work, work_subject
 from .connection import Connection
@@ -28,22 +28,22 @@ EVENTS = "TOCSIN_EVENTS"
 WORK = "TOCSIN_WORK"
 CHECK_INS = "TOCSIN_CHECK_INS"
 ASKS = "TOCSIN_ASKS"
-ERASURES = "TOCSIN_ERASURES"
+JOURNAL = "TOCSIN_JOURNAL"
 PULSE, PULSE_PREFIX = "TOCSIN_PULSE", "tocsin.pulse."
-OWN_STREAMS = (EVENTS, WORK, CHECK_INS, ASKS, ERASURES, PULSE)
+OWN_STREAMS = (EVENTS, WORK, CHECK_INS, ASKS, JOURNAL, PULSE)
 
 _ROUTER = "router"
 _WORK_BYTES = 128 * 1024 * 1024
 _CHECK_INS_BYTES = 32 * 1024 * 1024
 _ASKS_BYTES = 32 * 1024 * 1024
 _ASKS_DUPLICATE_SECONDS = 0.1  # the least that NATS takes: a request that comes again is owed its reply again
-_ERASURES_BYTES = 128 * 1024 * 1024
+_JOURNAL_BYTES = 128 * 1024 * 1024
 _PULSE_BYTES = 1024 * 1024
 _MAX_CHECK_IN_BYTES = 4096  # nothing reads its body, and none may fill the stream
 _MAX_ACK_PENDING = 200_000  # workers bound what they hold themselves; reaching this would stall the consumer
 _NO_MESSAGE = 10037  # JetStream's code
 _SUBJECTS_OVERLAP = 10065
-_TRIM_ABOVE, _TRIM_TO = 0.7, 0.5  # of max_bytes
+TRIM_ABOVE, _TRIM_TO = 0.7, 0.5  # of max_bytes
 
 
 @dataclass(frozen=True)
@@ -93,13 +93,13 @@ class Streams:
             (WORK, "tocsin.work.>", api.RetentionPolicy.WORK_QUEUE, _WORK_BYTES),
             (CHECK_INS, f"{CHECK_IN_PREFIX}*.*", api.RetentionPolicy.WORK_QUEUE, _CHECK_INS_BYTES),
             (ASKS, f"{ASK_PREFIX}>", api.RetentionPolicy.WORK_QUEUE, _ASKS_BYTES),
-            (ERASURES, f"{JOURNAL_PREFIX}*", api.RetentionPolicy.LIMITS, _ERASURES_BYTES),
+            (JOURNAL, f"{JOURNAL_PREFIX}*.*", api.RetentionPolicy.LIMITS, _JOURNAL_BYTES),
             (PULSE, f"{PULSE_PREFIX}*", api.RetentionPolicy.LIMITS, _PULSE_BYTES),
         ):
             more: dict[str, Any] = {
                 **({"max_msgs_per_subject": 1, "max_msg_size": _MAX_CHECK_IN_BYTES} if name == CHECK_INS else {}),
-                **({"max_msgs_per_subject": 1} if name == PULSE else {}),
                 **({"duplicate_window": _ASKS_DUPLICATE_SECONDS} if name == ASKS else {}),
+                **({"max_msgs_per_subject": 1} if name in (JOURNAL, PULSE) else {}),
             }
             with translated(f"set up the stream {name}"):
                 await self._ensure_stream(name, retention, max_bytes, subjects=[subject], **more)
@@ -121,7 +121,7 @@ class Streams:
         if config.max_bytes and config.max_bytes > max_bytes:
             # Lowering the limit below what the stream holds would drop its oldest messages.
             held = (await self.jetstream.stream_info(name)).state.bytes
-            wanted["max_bytes"] = max_bytes if held < max_bytes * _TRIM_ABOVE else config.max_bytes
+            wanted["max_bytes"] = max_bytes if held < max_bytes * TRIM_ABOVE else config.max_bytes
         if config != config.evolve(**wanted):
             await self.jetstream.update_stream(config.evolve(**wanted))
 
@@ -206,7 +206,7 @@ class Streams:
             if not state.messages or unrouted <= first:
                 return
             keep_from = await self.first_stored_from(stream, now - self._settings.keep, first, unrouted)
-            if state.bytes > self._settings.max_bytes * _TRIM_ABOVE:
+            if state.bytes > self._settings.max_bytes * TRIM_ABOVE:
                 excess = 1 - self._settings.max_bytes * _TRIM_TO / state.bytes
                 keep_from = max(keep_from, first + 1 + int(state.messages * excess))
             if keep_from > first:

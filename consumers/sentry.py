@@ -25,6 +25,7 @@ from ..store import restores, routing, tasks
 from ..store.database import Session
 from ..store.restores import Pulse
 from .context import Context
+from .journal import AT_ONCE, copy_to_journal
 from .tasks.steps import take_step
 
 _EVERY = timedelta(seconds=1)
@@ -62,10 +63,12 @@ class Sentry:
                 self._gate.needs_check.set()
 
     async def last_beat(self) -> None:
-        """After the last send, so that any backup from before it is known to be behind."""
+        """After the last send, so that any backup from before it is known to be behind, and the journal is whole."""
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(_LAST_BEAT_SECONDS):
                 await self.check(must_beat=True)
+                while not self._recovery and await copy_to_journal(self._context, AT_ONCE) == AT_ONCE:
+                    pass
 
     async def check(self, *, must_beat: bool = False) -> None:
         streams, gate = self._context.streams, self._gate

@@ -62,4 +62,5 @@ class Recovery(Struct):
     clock: datetime  # how far that time has been gone through again
     has_begun: bool = False
     is_routed: bool = False
+    redone_to: datetime | None = None  # the journal's entries until then have had their turn
     last_work: int = 0  # whose deliveries have been put in doubt

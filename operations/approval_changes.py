@@ -13,7 +13,7 @@ from ..domain.events import Actor, Event
 from ..domain.incidents.records import Fate
 from ..schema.approvals import MAX_COMMENT, NewApproval, read_approval
 from ..schema.errors import Conflict, Forbidden, Invalid
-from ..store import approvals, incidents, outbox
+from ..store import approvals, incidents, journal_notes, outbox
 from ..store.catalogue import Revision
 from ..store.database import Session
 from ..store.vault import Unopenable
@@ -91,6 +91,10 @@ class Approvals:
         elif approval.expires_at <= self._now:
             await self._close(approval, Verdict(Standing.EXPIRED, self._now, _TOCSIN))
 
+    async def close_again(self, approval: Approval, verdict: Verdict, reply_id: str) -> None:
+        """For one that is locked, and whose verdict a restore has lost. Its service may have had that reply."""
+        await self._close(approval, verdict, reply_id)
+
     def can_reply(self, path: ReturnPath, scope: str | None) -> bool:
         if path.subject is not None:
             return True
@@ -109,11 +113,12 @@ class Approvals:
         assert approval
         return approval
 
-    async def _close(self, approval: Approval, verdict: Verdict) -> bool:
+    async def _close(self, approval: Approval, verdict: Verdict, reply_id: str | None = None) -> bool:
         """Returns whether its incident was still open."""
         path, approval.return_path = approval.return_path, None
-        approval.verdict, approval.reply_id = verdict, _new_id()
+        approval.verdict, approval.reply_id = verdict, reply_id or _new_id()
         await approvals.close(self._db, approval)
+        await journal_notes.verdict(self._db, approval)
         note = ": ".join(filter(None, (verdict.status, verdict.comment)))
         wording: dict[str, Any] = {
             "template": messages.template_for(verdict.status),

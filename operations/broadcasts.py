@@ -14,9 +14,10 @@ from ..domain.reasons import Refusal
 from ..schema.broadcasts import BroadcastReport, NewBroadcast, read_broadcast, report_of
 from ..schema.errors import Conflict, Forbidden, Invalid, NotFound
 from ..schema.events import substance
+from ..schema.journal import BroadcastCancelled
 from ..schema.reports import DeliveryReport, Page
 from ..schema.requests import Paging, Search
-from ..store import broadcast_pages, broadcasts
+from ..store import broadcast_pages, broadcasts, journal
 from ..store.pages import Sight
 from .calls import Call, operation
 from .ledger import REVEALED_AT_ONCE, query_of
@@ -72,6 +73,7 @@ async def cancel_broadcast(call: Call, id: str) -> BroadcastReport:
             if not run.is_under_way:
                 raise Conflict(f"nothing is waiting: it is {run.status}")
             run.stop(RunStatus.CANCELLED, f"by {call.caller.name}", cancelled_at)
+            await journal.note(db, [(run.tenant, BroadcastCancelled(id))], cancelled_at)
             await call.audit(db, "broadcast.cancel", tenant=run.tenant, id=id)
         await broadcast_pages.make_due(db, run, cancelled_at)
         await broadcasts.save(db, run, cancelled_at)

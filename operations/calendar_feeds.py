@@ -7,8 +7,8 @@ from msgspec import structs
 
 from ..domain.access import Caller, Right
 from ..domain.rate_limit import RateLimit
-from ..schema.erasures import Credential
 from ..schema.errors import Conflict, Forbidden, Invalid, NotFound, TooFast
+from ..schema.journal import Credential
 from ..schema.on_call import FeedReport, NewFeed
 from ..schema.reports import Page
 from ..schema.requests import Paging

@@ -86,7 +86,7 @@ async def confirm_code(call: Call, guess: Guess) -> ContactReport:
         async with contacts.changing(db, tenant, endpoint.person) as record:
             problem = record.confirm(id, guess.code, call.now)
         if problem is None:
-            lifted = await contacts.lift(db, endpoint)
+            lifted = await contacts.lift(db, endpoint, call.now)
             await call.audit(db, "contact.verify", tenant=tenant, id=id, channel=endpoint.channel, lifted=lifted)
             return (await _reports(db, tenant, [endpoint], reveal=False))[0]
     raise Invalid(("code", problem))  # only now that the guess is committed

@@ -17,7 +17,7 @@ from ..schema.failures import CauseReport, Dismissal, Dismissing, FailureReport,
 from ..schema.reports import Page
 from ..schema.requests import Paging
 from ..schema.tasks import TaskReport, TaskType
-from ..store import circuits, failures, incidents, replays
+from ..store import circuits, failures, incidents, journal_notes, replays
 from ..store.database import Session
 from ..store.entries import Entries
 from ..store.failures import Stored
@@ -71,7 +71,7 @@ async def retry(call: Call, asked: Retries) -> list[RetryReport]:
         state = await _state_for(db, revision.catalogue, await failures.read(db, refs), now, lock=True)
         await Locked.take(db, refs)
         entries, made = Entries(db, revision.number, now), defaultdict[str, dict[str, str]](dict)
-        going = []
+        going, resends = [], []
         for ref, failure, _ in await failures.read(db, refs):  # again, to see what whoever had the lock has done
             id = ref.id.hex()
             verdict = policy.retry(
@@ -83,9 +83,11 @@ async def retry(call: Call, asked: Retries) -> list[RetryReport]:
             else:
                 entries.add_sequel(failure.event, ref.received_at, Decision(deliveries=[verdict]))
                 going.append(ref)
+                resends.append((failure.event, verdict))
                 made[ref.tenant][id] = entries.id_of(failure.event, verdict).hex()
                 reports[id] = RetryReport(id, True, made[ref.tenant][id])
         await entries.flush()  # the scheduler publishes the work
+        await journal_notes.resends(db, resends, now)
         await circuits.probe_now(db, going, now)
         for tenant, followers in made.items():
             risk = asked.accept_duplicate_risk or None

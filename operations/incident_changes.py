@@ -13,7 +13,7 @@ from ..domain.incidents.commands import Untimely
 from ..domain.incidents.records import Incident
 from ..domain.proposals import Proposal, propose
 from ..schema.errors import Conflict, Invalid, NotFound
-from ..store import incidents
+from ..store import incidents, journal_notes
 from ..store.catalogue import Revision
 from ..store.database import Session
 from ..store.entries import Entries
@@ -66,6 +66,8 @@ async def obey(db: Session, revision: Revision, tenant: str, command: Command, n
     except Untimely as cause:
         raise Conflict(str(cause)) from None
     await changes.keep()
+    if decision.timeline:
+        await journal_notes.command(db, incident, command, now)
     if command.verb is Verb.RESOLVE and decision.timeline:
         await incidents.doubt_keys(db, incident, now)
     return incident, bool(decision.timeline)

@@ -10,7 +10,7 @@ from ..domain.failover import Move, Waiting
 from ..schema.errors import Conflict, Invalid, NotFound
 from ..schema.reports import DeliveryChangeReport, DeliveryReport, Page
 from ..schema.requests import Paging, Search
-from ..store import circuits, pauses, search, suppressions
+from ..store import circuits, journal_notes, pauses, search, suppressions
 from ..store.sending import Ref
 from ..store.waiting import Locked
 from .calls import Call, every_item, operation
@@ -34,7 +34,8 @@ async def lift_suppression(call: Call, address_or_id: str) -> None:
     """Let messages go to a suppressed address again."""
     endpoints = (await query_of(call, Search(address=address_or_id), "")).endpoints or []
     async with call.store.transaction() as db:
-        if not (lifted := await suppressions.lift(db, call.tenant, [*endpoints, search.id_bytes(address_or_id)])):
+        sought = [*endpoints, search.id_bytes(address_or_id)]
+        if not (lifted := await suppressions.lift(db, call.tenant, sought, call.now)):
             raise NotFound("that address is not suppressed")
         for tenant, endpoint in lifted:
             await call.audit(db, "suppression.lift", tenant=tenant, id=endpoint.hex())
@@ -57,6 +58,7 @@ async def _change(
                 f"nothing is waiting: it is {' or '.join(sorted({d.status for d in locked.waiting.values()}))}"
             )
         await locked.move(moves, now)  # the scheduler publishes any new work
+        await journal_notes.moves(db, found[0].tenant, moves, now)
         going = [ref for ref in refs if ref.id in moves and not moves[ref.id].transition.status.final]
         await circuits.probe_now(db, going, now)
         await pauses.let_through(db, going)

@@ -8,8 +8,8 @@ from datetime import datetime
 from ..domain.access import Right, kind_prefix
 from ..domain.durations import parse_duration
 from ..domain.kinds import is_kind
-from ..schema.erasures import Credential
 from ..schema.errors import Forbidden, Invalid, NotFound
+from ..schema.journal import Credential
 from ..schema.reports import AuditReport, GrantReport, Page, TokenReport
 from ..schema.requests import NewGrant, NewToken, Paging
 from ..store import access, audit, revocations

@@ -1,14 +1,11 @@
-"""Erasures and exports: what is asked, what is answered, and the journal."""
+"""Erasures and exports: what is asked, what is answered, and what the journal has of them."""
 
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
 
 from .preferences import Whose
-
-JOURNAL_PREFIX = "tocsin.erasures."
 
 
 class NewErasure(Whose):
@@ -39,29 +36,12 @@ class Marks(Struct, frozen=True):
 
 
 class Erasure(Struct, frozen=True, tag=True):
-    """An entry of the journal."""
+    """As the journal has it."""
 
     id: str  # of its task
     marks: Marks
     proof: bytes  # that it was made with this database's hash key
     stored_at: datetime | None = None  # when NATS first stored it; the first copy itself cannot say
-
-
-class Credential(StrEnum):
-    TOKEN = "token"
-    GRANT = "grant"
-    CALENDAR = "calendar"
-
-
-class Revocation(Struct, frozen=True, tag=True):
-    """The journal's other sort of entry: access that has been taken away."""
-
-    id: str
-    tenant: str
-    credential: Credential
-    name: str  # its id, or for a grant a keyed hash of its caller
-    revoked_at: datetime
-    proof: bytes = b""
 
 
 class HeldRecord(Struct, frozen=True):

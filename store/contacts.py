@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from datetime import datetime
 from typing import TypeVar
 
 from ..domain.addresses import Channel
 from ..domain.contacts import STOP, Block, Endpoint
 from ..domain.preferences import NO_CHOICES, Subject
 from ..domain.verification import PhoneCodes, Verification
-from . import preferences
+from . import preferences, suppressions
 from .database import Session
 from .queries import columns
 from .sealed import Column
@@ -40,10 +41,10 @@ async def blocks(db: Session, endpoints: Sequence[Endpoint]) -> dict[Endpoint, B
     return found
 
 
-async def lift(db: Session, endpoint: Endpoint) -> bool:
+async def lift(db: Session, endpoint: Endpoint, now: datetime) -> bool:
     """On that one channel: a text that arrives says nothing of a call."""
-    where = {"tenant": endpoint.tenant, "channel": endpoint.channel}
-    return bool(await db.run("lift_suppression_on", endpoint=db.hasher.endpoint(endpoint.spelling), **where))
+    hashed = db.hasher.endpoint(endpoint.spelling)
+    return await suppressions.lift_on(db, endpoint.tenant, endpoint.channel, hashed, now)
 
 
 async def take_unreported(db: Session, blocked: Mapping[Endpoint, Block], limit: int) -> list[Endpoint]:

@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ..domain.preferences import NO_CHOICES, Choices, Keyword, Subject
-from . import audit
+from ..schema.journal import Chosen
+from . import audit, journal
 from .database import Session
 from .queries import columns
 from .sealed import Column
@@ -62,6 +63,11 @@ async def save(db: Session, records: Mapping[Key, Choices], now: datetime) -> No
     """Even an empty one is kept: its `changed_at` tells a claim that the choices need a second look."""
     if rows := [(*key, _CHOICES.seal(db.keyring, choices, *key)) for key, choices in records.items()]:
         await db.run("save_preferences", now=now, **columns("tenant subject sealed", rows))
+        await note_in_journal(db, records, now)
+
+
+async def note_in_journal(db: Session, records: Mapping[Key, Choices], now: datetime) -> None:
+    await journal.note(db, ((key.tenant, Chosen(key.subject, choices)) for key, choices in records.items()), now)
 
 
 async def hear(db: Session, tenants: Iterable[str], number: str, keyword: Keyword, now: datetime) -> None:

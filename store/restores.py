@@ -1,19 +1,26 @@
-"""The pulse, and what a recovery has to look through."""
+"""The pulse, and what a recovery has to look through and put right."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
 
+from ..domain.deliveries import Addressee
+from ..domain.outcomes import RESTORED
 from ..domain.restores import Beat
 from ..schema.events import Envelope
+from ..schema.journal import Resend
 from ..schema.tasks import TaskType
+from . import contents, routing, sealed
 from .database import Session
 from .gate import Incarnation
 from .queries import columns
 from .sending import Ref
 from .vault import split_ids
+
+_REDRIVEN = "it was redriven before the database was restored, so what comes of it may have been sent"
 
 
 class Pulse(NamedTuple):
@@ -56,3 +63,45 @@ async def unfinished_broadcasts(db: Session) -> list[int]:
 
 async def unfinished_tasks(db: Session, type: TaskType) -> list[str]:
     return [id for (id,) in await db.run("unfinished_tasks", type=type)]
+
+
+async def open_of_incident(db: Session, incident: str) -> list[Ref]:
+    return [Ref(*row) for row in await db.run("open_deliveries_of_incident", incident=incident)]
+
+
+async def open_of_events(db: Session, tenant: str, received_at: datetime, ids: Sequence[str]) -> list[Ref]:
+    rows = await db.run("open_deliveries_received", tenant=tenant, received_at=received_at, event_ids=ids)
+    return [Ref(*row) for row in rows]
+
+
+async def letters_among(db: Session, ids: Sequence[bytes]) -> set[bytes]:
+    return {id for (id,) in await db.run("dead_letters_among", ids=ids)}
+
+
+async def warn_of_redrive(db: Session, letter: bytes) -> bool:
+    """False if there is no such dead letter."""
+    return bool(await db.run("warn_of_dead_letter", id=letter, warning=_REDRIVEN))
+
+
+async def has_events_of(db: Session, tenant: str, resends: Sequence[Resend]) -> bool:
+    return len(await _placed(db, tenant, resends)) == len(resends)
+
+
+async def add_resends_in_doubt(db: Session, tenant: str, resends: Sequence[Resend], at: datetime) -> int:
+    """Enters them as `unknown`, so that no retry or replay takes them for owed. Returns how many were new."""
+    placed, rows = await _placed(db, tenant, resends), []
+    earlier = await contents.read(db, [Ref(tenant, when, each.follows) for when, each in placed if each.follows])
+    for received_at, each in placed:
+        followed = earlier.get(Ref(tenant, received_at, each.follows or b""))
+        to = sealed.ADDRESSEE.seal(db.keyring, (followed and followed.addressee) or Addressee(), tenant, each.id)
+        rows.append((received_at, to, *msgspec.structs.astuple(each)))
+    made = columns(" ".join(("received_at", "sealed", *Resend.__struct_fields__)), rows)
+    ending = {"reason": RESTORED.reason, "detail": RESTORED.detail}
+    count: int = await db.value("add_resends_in_doubt", tenant=tenant, at=at, **ending, **made)
+    return count
+
+
+async def _placed(db: Session, tenant: str, resends: Sequence[Resend]) -> list[tuple[datetime, Resend]]:
+    """Those whose events are in the ledger, each with when that was received. A recovery changes this time."""
+    found = await routing.originals(db, list({(tenant, each.kind, each.event_id) for each in resends}))
+    return [(known.received_at, each) for each in resends if (known := found.get((tenant, each.kind, each.event_id)))]

@@ -3,8 +3,13 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from msgspec import structs
+
+from ..domain.deliveries import Addressee
 from ..domain.proposals import Proposal
 from ..domain.state import State
+from ..schema.journal import Lifted, Suppressed
+from . import journal, sealed
 from .database import Session
 from .queries import columns
 from .sending import Ref
@@ -14,12 +19,35 @@ async def add(db: Session, causes: Sequence[tuple[Ref, str]], now: datetime) -> 
     """Suppresses the address of each of these deliveries, for its reason."""
     if causes:
         rows = [(*ref, reason) for ref, reason in causes]
-        await db.run("suppress", now=now, **columns("tenant received_at id reason", rows))
+        async with db.connection.transaction():
+            added = await db.run("suppress", now=now, **columns("tenant received_at id reason", rows))
+            await journal.note(db, ((tenant, Suppressed(*rest)) for tenant, *rest in added), now)
 
 
-async def lift(db: Session, tenant: str | None, endpoints: Sequence[bytes]) -> list[tuple[str, bytes]]:
+async def lift(db: Session, tenant: str | None, endpoints: Sequence[bytes], now: datetime) -> list[tuple[str, bytes]]:
     """Returns the tenant and endpoint of each that it lifted."""
-    return [(row[0], row[1]) for row in await db.run("lift_suppressions", tenant=tenant, endpoints=endpoints)]
+    lifted = await db.run("lift_suppressions", tenant=tenant, endpoints=endpoints)
+    await journal.note(db, ((tenant, Lifted(*rest)) for tenant, *rest in lifted), now)
+    return [(row[0], row[1]) for row in lifted]
+
+
+async def lift_on(db: Session, tenant: str, channel: str, endpoint: bytes, now: datetime) -> bool:
+    if is_lifted := bool(await db.run("lift_suppression_on", endpoint=endpoint, tenant=tenant, channel=channel)):
+        await journal.note(db, [(tenant, Lifted(endpoint, channel))], now)
+    return is_lifted
+
+
+async def repeat(db: Session, tenant: str, change: Suppressed | Lifted, at: datetime) -> None:
+    """For one from the journal, which has only a keyed hash of the address."""
+    await lift_on(db, tenant, change.channel, change.endpoint, at)
+    if isinstance(change, Suppressed):
+        unnamed = sealed.ADDRESSEE.seal(db.keyring, Addressee(), tenant, change.delivery_id)
+        await db.run("suppress_again", tenant=tenant, since=at, sealed=unnamed, **structs.asdict(change))
+
+
+async def name_addresses(db: Session, since: datetime) -> None:
+    """Gives those that came from the journal the addresses of their deliveries, where the ledger has these again."""
+    await db.run("name_suppressed_addresses", since=since)
 
 
 async def note_dead_ends(db: Session, state: State, proposals: Iterable[Proposal]) -> bool:

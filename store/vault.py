@@ -74,6 +74,7 @@ class Hasher:
         self._start = hashlib.blake2b(key=key, digest_size=ID_BYTES)
         # A link must outlive the keys of TOCSIN_KEYS, as this one does.
         self.link_cipher = AESSIV(hmac.digest(key, b"links", "sha512"))
+        self.journal_cipher = AESSIV(hmac.digest(key, b"journal", "sha512"))  # and so must an entry of the journal
         self.whole_provider = self.of("destination", "")
         self.endpoint = lru_cache(maxsize=4096)(lambda endpoint: self.of("endpoint", endpoint))
         self.destination = lru_cache(maxsize=4096)(

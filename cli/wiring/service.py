@@ -20,7 +20,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from ...bus.elections import despite_elections
 from ...bus.publisher import Publisher
 from ...consumers.context import Context
-from ...consumers.erasures import catch_up
+from ...consumers.journal import catch_up
 from ...consumers.worker import Worker, open_context, prepare_streams
 from ...operations.admission import Admission
 from ...operations.calls import Services

@@ -10,13 +10,13 @@ from ...channels.registry import provider_class
 from ...domain.addresses import PORTABLE
 from ...domain.claims import Claim
 from ...domain.deliveries import Ending, Lane, Status
-from ...domain.outcomes import Outcome
+from ...domain.outcomes import RESTORED, Outcome
 from ...domain.retry import Terms, after_attempt
 from ...domain.routes import routes_of
 from ...operations.endings import report_endings
 from ...runtime import metrics
 from ...schema.config import Config
-from ...store import sending
+from ...store import repairs, sending
 from ...store.database import Session
 from ...store.sending import Attempt, Change, Ref
 
@@ -63,3 +63,26 @@ async def settle(
         endings.update((provider, transition.status, transition.reason) for transition in moved)
     report_endings(endings)
     return Counter(status for _, status, _ in endings.elements())
+
+
+async def put_in_doubt(
+    db: Session,
+    config: Config,
+    refs: Sequence[Ref],
+    lost: tuple[datetime, datetime],
+    now: datetime,
+    *,
+    is_made_anew: bool = False,
+) -> Counter[tuple[str, str]]:
+    """Those that a database which was lost may have sent between two times. Returns counts for a task's report.
+
+    One that `is_made_anew` may have been sent long before it is due.
+    """
+    since, until = lost
+    doubts = [
+        Doubt(ref, d.provider, d.lane, d.claim, since if is_made_anew else max(since, d.due_at))
+        for ref, d in (await repairs.open_among(db, refs)).items()
+        if d.status is not Status.SCHEDULED and d.due_at <= until
+    ]
+    moved = await settle(db, config, doubts, RESTORED, now)
+    return Counter(("in doubt", "unknown" if status.final else "sent again") for status in moved.elements())

@@ -1,7 +1,8 @@
 """Routes dead letters again, or discards them."""
 
+from collections import Counter
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ...bus.streams import ROUTER, source_consumer
 from ...domain.catalogue import Catalogue
@@ -12,8 +13,9 @@ from ...operations.batch import Arrival, Batch, Reader, internal_fault, read_arr
 from ...schema.cloud_events import read_any_event
 from ...schema.dead_letters import LetterSweep
 from ...schema.errors import Unavailable
+from ...schema.journal import Redriven
 from ...schema.tasks import TaskReport
-from ...store import dead_letters, partitions
+from ...store import dead_letters, journal, partitions, restores
 from ...store.catalogue import Revision
 from ...store.database import Session, savepoint
 from ...store.dead_letters import Letter
@@ -21,6 +23,7 @@ from ...store.entries import Entries
 from ...store.states import Loader
 from ...store.vault import Unopenable
 from ..context import Context
+from ..dispatcher.doubts import put_in_doubt
 
 _ROUTED_AT_ONCE = 50
 _DISCARDED_AT_ONCE = 200
@@ -96,6 +99,7 @@ async def _route(
             await Loader(db, catalogue, now).lock_tenants_of(events)  # which comes before any lock on an identity
             await dead_letters.exhume(db, [letter for letter, _ in ready])
             await batch.route(arrivals)  # the scheduler publishes the work
+            doubts = await _note_redrives(context, db, report.tenant, ready, now)
     except (Unavailable, Unopenable):
         raise
     except Exception as error:
@@ -107,6 +111,22 @@ async def _route(
     for outcome, count in batch.outcomes.items():
         if outcome not in (EventOutcome.DEAD_LETTER, EventOutcome.CONFLICT):
             report.count("redriven", outcome, count)
+    for (group, what), count in doubts.items():
+        report.count(group, what, count)
     for refusal in batch.refusals:
         report.count(_STILL_DEAD, refusal.reason)
     return batch.report() if keep else None
+
+
+async def _note_redrives(
+    context: Context, db: Session, tenant: str, routed: Sequence[tuple[Letter, Arrival]], now: datetime
+) -> Counter[tuple[str, str]]:
+    """Notes them in the journal. What comes of one that is there already was lost in a restore, and is in doubt."""
+    still_dead = await restores.letters_among(db, [letter.id for letter, _ in routed])
+    events = {letter.id: arrival.event.id for letter, arrival in routed if letter.id not in still_dead}
+    before = await journal.redriven_at(db, tenant, events)
+    await journal.note(db, ((tenant, Redriven(id)) for id in events.keys() - before.keys()), now)
+    if not before:
+        return Counter()
+    refs = await restores.open_of_events(db, tenant, now, [events[id] or "" for id in before])
+    return await put_in_doubt(db, context.config, refs, (min(before.values()), now), now, is_made_anew=True)

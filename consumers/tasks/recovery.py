@@ -1,9 +1,12 @@
 """Recovers a database that has gone back in time. No worker routes or sends anything else until it is done.
 
 It goes through the lost time again on a clock of its own, so that events meet throttles, digests and expiry much as
-they did. Whatever is then due may have been sent, and goes by the policy for unknown outcomes.
+they did. What the journal has of that time is done again in its turn. Whatever is then due may have been sent, and goes
+by the policy for unknown outcomes.
 """
 
+from bisect import bisect_left
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -13,21 +16,20 @@ from msgspec import structs
 from ...bus import ranges
 from ...bus.streams import Consumer
 from ...domain.broadcasts import RunStatus
-from ...domain.deliveries import Status
-from ...domain.outcomes import RESTORED
 from ...domain.restores import Gap, Recovery
 from ...domain.troubles import Trouble
 from ...operations.own_events import report_troubles
 from ...runtime.clock import StoppedClock
 from ...schema.events import Envelope
 from ...schema.tasks import TaskReport, TaskStatus, TaskType
-from ...store import audit, broadcasts, repairs, restores, sign_ins, tasks
+from ...store import audit, broadcasts, journal, restores, sign_ins, suppressions, tasks
 from ...store.database import Session
 from ..context import Context
-from ..dispatcher.doubts import Doubt, settle
-from ..erasures import catch_up
+from ..dispatcher.doubts import put_in_doubt
 from ..jobs.digests import close_digests
 from ..jobs.timers import fire_page_timers, fire_timers
+from ..journal import catch_up
+from ..redo.timed import Redo
 from ..router import Router, event_consumers
 
 _READ_AT_ONCE = 500
@@ -45,6 +47,7 @@ async def recover(context: Context, db: Session, report: TaskReport, recovery: R
         await _route_some(context, db, report, recovery)
         report.done = (report.total or 0) - sum(gap.left for gap in recovery.gaps.values())
     elif not recovery.is_routed:
+        await _redo_the_rest(context, db, report, recovery)
         await _fire_timers(context, db, recovery.until)
         recovery.is_routed = True
     elif not await _doubt_some(context, db, report, recovery):
@@ -55,7 +58,10 @@ async def recover(context: Context, db: Session, report: TaskReport, recovery: R
 
 async def _prepare(context: Context, db: Session, report: TaskReport, recovery: Recovery) -> None:
     """What must be so before any event of the gap is routed."""
-    await catch_up(context)
+    await catch_up(context, between=db.stay_busy)
+    if (trimmed_to := await journal.trimmed_to(db)) and trimmed_to > recovery.since:
+        report.count("lost", "journal")
+        report.note(f"the journal ran short of space, and lacks some entries until {trimmed_to:%Y-%m-%dT%H:%M:%SZ}")
     await sign_ins.end_all(db)  # a session may have been ended since, or a link used
     await _stop_bulk_sending(db, report, recovery.until, context.clock.now())
 
@@ -86,17 +92,44 @@ async def _route_some(context: Context, db: Session, report: TaskReport, recover
         if gap.left and (envelopes := await _read(context, report, readers[key][0], gap, recovery.until))
     }
     horizon = min((envelopes[-1].stored_at for envelopes in heads.values()), default=None)
-    turns = []
+    redo = Redo(context, recovery.until, recovery.since)
+    owed = await redo.owed(recovery.redone_to, context.clock.reading_at(horizon)) if horizon else []
+
+    def place(envelope: Envelope) -> tuple[datetime, int]:
+        """Its minute, and how many entries of the journal come before it."""
+        at = envelope.stored_at
+        return at.replace(second=0, microsecond=0), bisect_left(owed, (context.clock.reading_at(at), ""))
+
+    turns, redone = [], 0
     for key, envelopes in heads.items():
         count = max((n for n, e in enumerate(envelopes, 1) if horizon and e.stored_at <= horizon), default=0)
-        for _, together in groupby(envelopes[:count], lambda e: e.stored_at.replace(second=0, microsecond=0)):
-            turns.append((key, list(together)))
-    for key, envelopes in sorted(turns, key=lambda turn: turn[1][0].stored_at):
+        turns += [(key, before, list(together)) for (_, before), together in groupby(envelopes[:count], place)]
+    for key, before, envelopes in sorted(turns, key=lambda turn: turn[2][0].stored_at):
+        for recovery.redone_to, name in owed[redone:before]:
+            await redo.do(name, is_last_try=False)
+            await db.stay_busy()
+        redone = before
         await _fire_timers(context, db, _move_clock(context, recovery, envelopes[0]))
         then = replace(context, clock=StoppedClock(_move_clock(context, recovery, envelopes[-1])))
         await Router(then, *readers[key]).route(envelopes)
         recovery.gaps[key].next = max(recovery.gaps[key].next, envelopes[-1].sequence + 1)
         report.count("gap", "routed again", len(envelopes))
+    _count(report, redo.counts)
+
+
+async def _redo_the_rest(context: Context, db: Session, report: TaskReport, recovery: Recovery) -> None:
+    """The journal's entries from after the last event, and those that found nothing in their turn."""
+    redo = Redo(context, recovery.until, recovery.since)
+    for _, name in await redo.owed():
+        await redo.do(name, is_last_try=True)
+        await db.stay_busy()
+    _count(report, redo.counts)
+    await suppressions.name_addresses(db, recovery.since)
+
+
+def _count(report: TaskReport, counts: Counter[tuple[str, str]]) -> None:
+    for (group, what), count in (+counts).items():
+        report.count(group, what, count)
 
 
 async def _read(context: Context, report: TaskReport, consumer: Consumer, gap: Gap, until: datetime) -> list[Envelope]:
@@ -135,13 +168,7 @@ async def _doubt_some(context: Context, db: Session, report: TaskReport, recover
     last, refs = await restores.work_after(db, recovery.last_work, _WORK_AT_ONCE)
     if last is None:
         return False
-    doubts = [
-        Doubt(ref, d.provider, d.lane, d.claim, max(recovery.since, d.due_at))
-        for ref, d in (await repairs.open_among(db, refs)).items()
-        if d.status is not Status.SCHEDULED and d.due_at <= recovery.until
-    ]
-    for status, count in (await settle(db, context.config, doubts, RESTORED, context.clock.now())).items():
-        report.count("in doubt", "unknown" if status.final else "sent again", count)
+    _count(report, await put_in_doubt(db, context.config, refs, (recovery.since, recovery.until), context.clock.now()))
     recovery.last_work = last
     return True
 

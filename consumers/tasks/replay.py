@@ -9,6 +9,7 @@ from functools import partial
 from ...bus import ranges
 from ...domain.catalogue import Catalogue
 from ...domain.decide import decide
+from ...domain.deliveries import Delivery
 from ...domain.events import Event, EventOutcome
 from ...domain.incidents.belated import possible_ids
 from ...domain.proposals import Proposal, propose
@@ -21,7 +22,7 @@ from ...schema.errors import NotFound
 from ...schema.events import SUBJECT_PREFIX, Envelope, Unreadable
 from ...schema.replays import ReplayState, Stretch
 from ...schema.tasks import TaskReport
-from ...store import partitions, replays, suppressions
+from ...store import journal_notes, partitions, replays, suppressions
 from ...store.catalogue import Revision
 from ...store.database import Session
 from ...store.entries import Entries
@@ -213,11 +214,13 @@ class _Step:
 
     async def _decide(self, proposals: list[Proposal]) -> int:
         entries, made = self._entries, list[tuple[datetime, bytes]]()
+        resends: list[tuple[Event, Delivery]] = []
         self._counts["events", "read"] += len(proposals)
         for proposal in proposals:
             decision = decide(self._catalogue, self._loader.state, proposal, self._now)
             if not self._terms.dry_run:
                 made += ((proposal.received_at, entries.id_of(proposal.event, d)) for d in decision.deliveries)
+                resends += ((proposal.event, d) for d in decision.deliveries)
                 entries.add_sequel(proposal.event, proposal.received_at, decision)
                 await entries.flush_if_large()
         self._counts.update(fate for each in proposals if each.record for fate in each.record.fates)
@@ -226,6 +229,7 @@ class _Step:
         else:
             await entries.flush()
             await self._loader.keep()
+            await journal_notes.resends(self._db, resends, self._now)
             report_endings(entries.endings)
         self._state.latest = [*self._state.latest, *made][-_WATCHED:]
         return len(made)

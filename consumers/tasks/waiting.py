@@ -16,7 +16,7 @@ from ...domain.rewording import Reworder
 from ...operations.endings import report_endings
 from ...schema.tasks import TaskReport
 from ...schema.waiting import Sweep
-from ...store import contents, digests, links, pauses, queue, stored
+from ...store import contents, digests, journal_notes, links, pauses, queue, stored
 from ...store.contents import Contents
 from ...store.database import Session
 from ...store.pages import Sight
@@ -97,6 +97,7 @@ async def _end(
         items = [ref.id for ref in refs if locked.waiting[ref.id].status is Status.DIGESTED]
         await digests.take_out(db, items)
         await locked.move(moves, now, queue=False)
+        await journal_notes.moves(db, report.tenant, moves, now)
         in_flight = [ref for ref in refs if ref.id in moves and not moves[ref.id].transition.status.final]
         await links.end_those_of(db, in_flight)  # if they fail, they expire like any other
         await queue.drop_spent_work(db, report.tenant, {ref.received_at for ref in refs})

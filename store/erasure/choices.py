@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ...domain.preferences import NO_CHOICES, Choice
 from ...schema.erasures import Marks
-from .. import preferences
+from .. import journal, preferences
 from ..database import Session
 from ..preferences import Key
 
@@ -21,4 +21,7 @@ async def leave_with_addresses(db: Session, marks: Marks, declared: Iterable[Cho
     latest = {choice.about: choice for choice in (*declared, *made)}
     if opt_outs := [choice for choice in latest.values() if not choice.enabled]:
         await preferences.save(db, {key: found.get(key, NO_CHOICES).choosing(opt_outs, now) for key in addresses}, now)
+    else:  # or the same erasure, done again on a backup, would leave them the opt-outs of that time
+        await preferences.note_in_journal(db, {key: found.get(key, NO_CHOICES) for key in addresses}, now)
+    await journal.erase(db, marks.tenant, marks.person)
     await db.run("erase_records_of_person", tenant=marks.tenant, person=marks.person)

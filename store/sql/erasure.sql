@@ -11,13 +11,6 @@ SELECT id, stored_at, tenant, person, inbox, addresses, region FROM erasures WHE
 SELECT tenant, stored_at, person, addresses, region FROM erasures
 WHERE tenant = ANY(:tenants::text[]) AND stored_at >= :since ORDER BY tenant, stored_at;
 
--- name: journal_place
-SELECT created_at, read_up_to FROM erasure_journal;
-
--- name: move_journal_place
-UPDATE erasure_journal SET (created_at, read_up_to) = (:created_at, :read_up_to)
-WHERE (created_at, read_up_to) IS NOT DISTINCT FROM (:was_created_at::timestamptz, :was_read_up_to::bigint);
-
 -- name: latest_arrival
 SELECT received_at FROM events WHERE tenant <> '' AND tenant = :tenant ORDER BY received_at DESC LIMIT 1;
 

@@ -56,11 +56,12 @@ CROSS JOIN LATERAL (
 ) d
 WHERE d.endpoint <> ''  -- it has been erased
 ORDER BY 1, 2, 3
-ON CONFLICT DO NOTHING;
+ON CONFLICT DO NOTHING
+RETURNING tenant, endpoint, channel, reason, event_id, delivery_id;
 
 -- name: lift_suppressions
 DELETE FROM suppressions WHERE endpoint = ANY(:endpoints::bytea[]) AND (:tenant::text IS NULL OR tenant = :tenant)
-RETURNING tenant, endpoint;
+RETURNING tenant, endpoint, channel;
 
 -- name: suppressed_among
 SELECT tenant, channel, endpoint FROM suppressions WHERE endpoint = ANY(:endpoints::bytea[]);

@@ -25,3 +25,58 @@ SELECT number FROM broadcasts WHERE status IN ('scheduled', 'queued', 'running')
 
 -- name: unfinished_tasks
 SELECT id FROM tasks WHERE due_at IS NOT NULL AND type || '' = :type;
+
+-- name: callers_granted_before
+SELECT caller FROM grants WHERE tenant = :tenant AND created_at < :before FOR UPDATE;
+
+-- name: suppress_again
+INSERT INTO suppressions VALUES (:endpoint, :tenant, :channel, :reason, :since, :event_id, :delivery_id, :sealed);
+
+-- name: name_suppressed_addresses
+UPDATE suppressions s
+SET sealed = coalesce((SELECT sealed FROM deliveries WHERE id = s.delivery_id AND tenant <> '' LIMIT 1), s.sealed)
+WHERE since >= :since;
+
+-- name: open_deliveries_of_incident
+SELECT tenant, received_at, id FROM deliveries WHERE incident = :incident AND status < 'sent';
+
+-- name: open_deliveries_received
+SELECT tenant, received_at, id FROM deliveries
+WHERE tenant <> '' AND tenant = :tenant AND received_at = :received_at AND event_id = ANY(:event_ids::text[])
+    AND status < 'sent';
+
+-- name: add_resends_in_doubt
+-- One that follows another has its address and message. If that one is open, it is in doubt itself.
+WITH added AS (
+    INSERT INTO deliveries (
+        received_at, id, sealed, kind, event_id, scope, channel, lane, provider, rule, action, template, follows, replay,
+        due_at, tenant, changed_at, planned_at, revision, status, mishap, reason, detail, ordered,
+        owner, endpoint, destination, message_id, instead_of, incident, incident_serial
+    )
+    SELECT made.*, :tenant, :at::timestamptz, :at::timestamptz, (SELECT max(revision) FROM catalogue_revisions),
+        'unknown', 'unknown', :reason, :detail, false,
+        earlier.owner, coalesce(earlier.endpoint, ''), coalesce(earlier.destination, ''), earlier.message_id,
+        earlier.instead_of, earlier.incident, earlier.incident_serial
+    FROM unnest(
+        :received_at::timestamptz[], :id::bytea[], :sealed::bytea[], :kind::text[], :event_id::text[], :scope::text[],
+        :channel::text[], :lane::text[], :provider::text[], :rule::text[], :action::text[], :template::text[],
+        :follows::bytea[], :replay::text[], :due_at::timestamptz[]
+    ) AS made (
+        received_at, id, sealed, kind, event_id, scope, channel, lane, provider, rule, action, template, follows
+    )
+    LEFT JOIN LATERAL (
+        SELECT * FROM deliveries WHERE (received_at, id) = (made.received_at, made.follows) LIMIT 1
+    ) earlier ON true
+    WHERE made.follows IS NULL OR earlier.status >= 'sent'
+    ON CONFLICT DO NOTHING
+    RETURNING received_at
+),
+noted AS (@note_slices(added))
+SELECT count(*) FROM added;
+
+-- name: dead_letters_among
+SELECT id FROM dead_letters WHERE id = ANY(:ids::bytea[]);
+
+-- name: warn_of_dead_letter
+UPDATE dead_letters SET detail = concat_ws('; ', replace(detail, '; ' || :warning, ''), :warning::text)
+WHERE id = :id RETURNING id;

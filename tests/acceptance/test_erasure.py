@@ -277,13 +277,13 @@ async def test_a_restore_does_not_undo_an_erasure(stack, config, mail):
     await stack.finished(task["id"])
 
     # The journal names nobody, is written again if NATS loses it, and takes nobody else's word.
-    entry = (await stack.jetstream.get_msg("TOCSIN_ERASURES", 1)).data
+    entry = (await stack.jetstream.get_msg("TOCSIN_JOURNAL", 1)).data
     assert b"zqxjv" not in entry
     await service.stop()
-    await stack.jetstream.delete_stream("TOCSIN_ERASURES")
+    await stack.jetstream.delete_stream("TOCSIN_JOURNAL")
     await (await stack.start()).stop()
-    await stack.jetstream.publish("tocsin.erasures.acme", json.dumps(json.loads(entry) | {"id": "made up"}).encode())
-    await stack.jetstream.publish("tocsin.erasures.acme", b"no entry")
+    await stack.jetstream.publish("tocsin.journal.kept.x", json.dumps(json.loads(entry) | {"id": "made up"}).encode())
+    await stack.jetstream.publish("tocsin.journal.kept.y", b"no entry")
 
     await stack.sql("DROP SCHEMA public CASCADE")
     await stack.sql("CREATE SCHEMA public")
@@ -298,7 +298,7 @@ async def test_a_restore_does_not_undo_an_erasure(stack, config, mail):
     assert subjects(mail, MAIL) == ["Both"]
 
     await stack.sql(
-        "WITH a AS (DELETE FROM erasures), b AS (DELETE FROM tasks) UPDATE erasure_journal SET read_up_to = 0"
+        "WITH a AS (DELETE FROM erasures), b AS (DELETE FROM tasks) UPDATE journal_place SET read_up_to = 0"
     )
     await stack.reaches(1, "erasures")  # with no restart
 

@@ -10,15 +10,16 @@ from signal import SIGKILL
 import asyncpg
 import msgspec
 
+from tests.acceptance.lost_time import LostTime, is_ours
 from tests.acceptance.test_sources import SOURCE, order
 from tests.faults.test_workers import SABOTAGED
 from tests.harness.stack import ROOT, run_command
 from tocsin.cli.wiring.postgres_server import _programs
 from tocsin.operations import calendar_feeds, tokens
-from tocsin.schema.erasures import Credential, Revocation
+from tocsin.schema.journal import Credential, Entry, Revoked, Shelf
 from tocsin.schema.on_call import FeedReport
 from tocsin.schema.requests import NewGrant, NewToken
-from tocsin.store import on_call
+from tocsin.store import journal, on_call
 
 BACK_UP, RESTORE, DECLARE = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "backup.md").read_text(), re.S)
 RECOVERIES = "tasks WHERE type = 'recovery'"
@@ -123,10 +124,12 @@ async def test_a_restored_database_is_noticed_and_its_gap_routed_again(stack, po
     assert [letter.consumer for letter in await stack.dead_letters()] == ["router"]
 
 
-async def test_a_restore_stops_a_redrive_and_keeps_pauses_erasures_and_revocations(
+async def test_a_restore_stops_a_redrive_and_keeps_pauses_and_what_the_journal_has(
     stack, postgres, config, hooks, mail
 ):
+    lost_time = LostTime(stack, config, mail)
     router = await stack.start(config, "--role", "router")
+    await lost_time.before_the_backup()
     await stack.publish("note", id="dead", tenant="globex", to={"channel": "email", "address": "gus@example.com"})
     await stack.publish("hook.x", id="paused")
     to_cy = {"to": {"channel": "email", "address": "cy@example.com"}, "severity": "critical"}
@@ -148,27 +151,35 @@ async def test_a_restore_stops_a_redrive_and_keeps_pauses_erasures_and_revocatio
     await tokens.revoke_grant(call, "oidc:revoked")
     await tokens.grant_access(call, NewGrant(to="oidc:narrowed", roles=["viewer"]))
     await calendar_feeds.revoke_feed(call, "feed")
-    forged = Revocation("forged", "acme", Credential.TOKEN, kept.id, call.now)
+    change = call.store.hasher.journal_cipher.encrypt(
+        msgspec.msgpack.encode(Revoked(Credential.TOKEN, kept.id)), [b"x"]
+    )
+    forged = Entry("x", Shelf.KEPT, "acme", call.now, [], change)
     service = await stack.start(config)
-    await stack.reaches(4, "revocations WHERE is_in_journal")
-    await stack.jetstream.publish("tocsin.erasures.acme", msgspec.json.encode(forged))
+    await lost_time.after_the_backup()
+    await stack.jetstream.publish("tocsin.journal.kept.x", msgspec.json.encode(forged))
     await stack.publish("note", to_cy, id="gap")
-    await mail.mails.reaches(3)
+    await stack.reaches(3, "deliveries WHERE tenant IN ('acme', 'globex') AND status = 'sent'")
     assert (await stack.cli("people", "erase", "--tenant", "acme", "--address", "cy@example.com", "--yes")).status == 0
     await service.stop()
 
     await restore(stack, postgres)
     await stack.sql("INSERT INTO sign_ins VALUES ('', 'acme', false, NULL, 'infinity', '')")
+    mails_before = len(mail.mails)
     await stack.start()
-    assert (await recovery(stack)).counts["stopped"] == {"redrives": 1}
-    await stack.reaches(1, "tasks WHERE type = 'erasure' AND finished_at IS NOT NULL")
+    report = await recovery(stack)
+    assert report.counts["stopped"] == {"redrives": 1}
+    await stack.reaches(2, "tasks WHERE type = 'erasure' AND finished_at IS NOT NULL")
     await stack.reaches(1, "work WHERE pause IS NOT NULL")
-    ended = {d.event_id: d.reason for d in await stack.deliveries() if d.channel == "email"}
-    assert (ended, len(mail.mails), len(hooks.hooks)) == ({"before": "erased", "gap": "erased"}, 3, 0)
+    ended = {d.event_id: d.reason for d in await stack.deliveries(tenant="acme") if d.channel == "email"}
+    others = [each for each in mail.mails if not is_ours(each)]
+    assert (ended, len(others), len(hooks.hooks)) == ({"before": "erased", "gap": "erased"}, 3, 0)
     answers = [await (await stack.api(token=each.token)).get("/v1/events") for each in (revoked, kept)]
     assert [answer.status_code for answer in answers] == [401, 200]
     assert [caller for (caller,) in await stack.sql("SELECT caller FROM grants")] == ["oidc:kept"]
     assert (await stack.count("calendar_feeds"), await stack.count("sign_ins")) == (0, 0)
+    await lost_time.after_the_restore(report, mails_before)
+    await lost_time.space_runs_short()
 
 
 async def test_running_workers_notice_a_loss_of_less_than_a_beat(stack, postgres, config, mail):
@@ -223,12 +234,19 @@ async def test_a_long_gap_is_routed_whole_through_a_crash(stack, postgres, confi
     service = await stack.start(None, "--role", "router")
     await stack.publish_all("hook.x", ({"id": n} for n in range(1100)))
     await stack.routed()
+    async with (await stack.store()).transaction() as db:  # as if the journal had run short of space
+        await journal.trim(db, Shelf.SENDS, 0, stack.clock.now())
+    await stack.reaches(1, "journal WHERE sequence IS NOT NULL")
     await service.stop()
 
     await restore(stack, postgres)
     assert await stack.launch(command=SABOTAGED, KILL_AT="after consumers.router:Router.route 2").ended() == -SIGKILL
     await stack.start()
-    assert (await recovery(stack)).counts == {"gap": {"routed again": 1100}, "in doubt": {"sent again": 1100}}
+    assert (await recovery(stack)).counts == {
+        "lost": {"journal": 1},
+        "gap": {"routed again": 1100},
+        "in doubt": {"sent again": 1100},
+    }
     await stack.settled()
     assert sorted(int(hook.event_id) for hook in hooks.hooks) == list(range(1100))
     assert await stack.count("events") == 1100

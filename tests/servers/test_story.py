@@ -15,6 +15,7 @@ from tests.harness.stack import ROOT, Stack
 from tests.harness.waiting import Log
 from tests.monitoring.test_status import doctor
 from tocsin import Publisher, PublishError
+from tocsin.bus import journal
 from tocsin.bus.connection import connect
 from tocsin.bus.credentials import tls_context
 from tocsin.bus.removals import remove_event
@@ -23,6 +24,7 @@ from tocsin.cli.wiring.nats_server import NatsServer
 from tocsin.cli.wiring.servers import free_port
 from tocsin.schema.config import StreamSettings
 from tocsin.schema.errors import Unavailable
+from tocsin.schema.journal import Shelf
 from tocsin.schema.nats_access import NatsAccess
 from tocsin.store.database import Store
 
@@ -166,7 +168,7 @@ async def people_are_told(stack):
 
 
 async def the_rarer_rights_suffice(stack):
-    """To write the journal of erasures, and to delete from the event stream."""
+    """To write and trim the journal, and to delete from the event stream."""
     erased = await stack.cli("people", "erase", "bo", "--tenant", "acme", "--yes")
     assert erased.status == 0, erased
     connection = await connect(NatsAccess(stack.url_of("tocsin"), **stack.files))
@@ -175,6 +177,7 @@ async def the_rarer_rights_suffice(stack):
     assert await streams.stored_exactly_at(EVENTS, 2) is None
     await streams.trim_events(stack.clock.now() + timedelta(days=8))
     assert await streams.stored_exactly_at(EVENTS, 1) is None
+    await journal.trim(streams, Shelf.SENDS, 1)
     await connection.finish()
 
 

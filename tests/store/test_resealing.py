@@ -50,6 +50,7 @@ NOT_SEALED = {
     "inbox_shelves": "owner",
     "inboxes": "owner",
     "incidents": "record",
+    "journal": "people change",
     "keys": "key",
     "let_through": "delivery_id",
     "lingering": "id",

@@ -1,0 +1,38 @@
+"""Notices any entry of the journal that the database lacks, and keeps the journal within its space."""
+
+from datetime import timedelta
+
+from ...bus import journal as stream
+from ...bus.streams import JOURNAL, TRIM_ABOVE
+from ...schema.journal import Shelf
+from ...store import journal
+from ..context import Context
+from ..journal import catch_up
+from ..redo.timed import Redo
+
+_OLD = timedelta(days=30)
+_GIVE_WAY = ((Shelf.SENDS, _OLD), (Shelf.WORDS, _OLD), (Shelf.SENDS, timedelta()), (Shelf.WORDS, timedelta()))
+
+
+async def follow_journal(context: Context, _limit: int) -> int:
+    """For an erasure whose request failed half-way, or a loss too short to cause a recovery."""
+    await catch_up(context, is_routine=True)
+    redo = Redo(context, context.clock.now())
+    for _, name in await redo.owed():
+        await redo.do(name, is_last_try=True)
+    return 0
+
+
+async def trim_journal(context: Context, limit: int) -> int:
+    """Only when space is short, since nobody knows how old a backup may be restored."""
+    if await context.streams.fill(JOURNAL) <= TRIM_ABOVE:
+        return 0
+    for shelf, age in _GIVE_WAY:
+        async with context.store.session() as db:
+            oldest = await journal.oldest(db, shelf, context.clock.now() - age, limit)
+        if oldest:
+            await stream.trim(context.streams, shelf, last := oldest[-1][0])
+            async with context.store.transaction() as db:
+                await journal.trim(db, shelf, last, max(at for _, at in oldest))
+            return len(oldest)
+    return 0

@@ -1,0 +1,1 @@
+"""Does again what the journal has and a restored database lacks."""

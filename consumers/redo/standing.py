@@ -1,0 +1,27 @@
+"""The changes that are in force before anything is routed or sent."""
+
+from datetime import datetime
+
+from ...domain.broadcasts import RunStatus
+from ...schema.journal import BroadcastCancelled, Change, Chosen, Entry, Lifted, Revoked, Suppressed
+from ...store import audit, broadcast_pages, broadcasts, preferences, revocations, suppressions
+from ...store.database import Session
+from ...store.pages import Sight
+
+
+async def put_in_force(db: Session, entry: Entry, change: Change, now: datetime) -> None:
+    tenant = entry.tenant
+    match change:
+        case Revoked():
+            await revocations.repeat(db, tenant, change, entry.at)
+            await audit.add(db, now, tenant, "journal", f"{change.credential}.revoke_again", {"id": change.name})
+        case Chosen():
+            await preferences.save(db, {preferences.Key(tenant, change.subject): change.choices}, now)
+        case Suppressed() | Lifted():
+            await suppressions.repeat(db, tenant, change, entry.at)
+        case BroadcastCancelled():
+            for known, _ in await broadcasts.called(db, Sight(tenant), change.id):
+                if (run := await broadcasts.lock(db, known.number)).is_under_way:
+                    run.stop(RunStatus.CANCELLED, "before the database was restored", entry.at)
+                    await broadcast_pages.make_due(db, run, now)
+                    await broadcasts.save(db, run, now)
