@@ -12,7 +12,7 @@ from .problems import Malformed
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 60
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -23,13 +23,13 @@ async def read_body(request: Request, limit: int) -> bytes:
         raise Malformed("a compressed body is not taken")
     body = bytearray()
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(PATIENCE_SECONDS):
             async for chunk in request.stream():
                 body += chunk
                 if len(body) > limit:
                     raise too_large
     except TimeoutError:
-        raise Malformed(f"the body did not arrive within {_PATIENCE_SECONDS} seconds") from None
+        raise Malformed(f"the body did not arrive within {PATIENCE_SECONDS} seconds") from None
     return bytes(body)
 
 

@@ -37,6 +37,7 @@ from ...store import sign_ins
 from ...store.database import Store
 from ...web.app import create_app
 from ...web.health import create_health_app
+from ...web.protocol import MAX_HEAD, BoundedHttp
 from .children import Child
 from .embedded import embedded_servers
 from .own_file import OwnFile
@@ -117,8 +118,8 @@ async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, se
         worker = await patiently(partial(Worker.create, context, plan.roles))
         children = [Child(number, plan) for number in range(2, count + 1)]
         app = await _open_app(stack, plan, context, Workers(worker, children))
-        # h11 bounds the size of a request's head, and httptools does not.
-        limits: dict[str, Any] = {"http": "h11", "h11_max_incomplete_event_size": 65536, "timeout_graceful_shutdown": 2}
+        limits: dict[str, Any] = {"http": BoundedHttp, "h11_max_incomplete_event_size": MAX_HEAD}
+        limits |= {"timeout_graceful_shutdown": 2}
         limits |= {"ws": "wsproto", "ws_max_size": 65536, "ws_per_message_deflate": False}
         http = _HttpServer(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", **limits))
 
