@@ -15,6 +15,7 @@ from ..domain import values
 from ..domain.events import Event
 from ..domain.reasons import Refusal
 from ..domain.traces import HEADER, Trace, read_traceparent
+from ..runtime.tasks import in_turns
 from ..schema.errors import ConfigurationError, Unavailable
 from ..schema.events import MESSAGE_ID_HEADER, Envelope, read_fields, read_object, subject_for, trimmed
 from ..schema.nats_access import NatsAccess
@@ -167,7 +168,7 @@ class Publisher:
         """Much faster than one at a time. Returns a result for each event, in order."""
         results: list[Published | PublishError] = []
         remaining, trace = iter(events), read_traceparent(traceparent)
-        while batch := [_prepared(tenant, kind, fields) for fields in islice(remaining, _AT_ONCE)]:
+        while batch := [_prepared(tenant, kind, fields) async for fields in in_turns(islice(remaining, _AT_ONCE))]:
             sent = iter(await self.send([item.within(trace) for item in batch if isinstance(item, Prepared)]))
             results += [next(sent) if isinstance(item, Prepared) else item for item in batch]
         return results

@@ -6,6 +6,7 @@ header named Status for the server's, dropping the messages it has collected.
 
 import asyncio
 import itertools
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -79,10 +80,12 @@ class Puller:
                     if key in self._held:  # sent after a nak, it would cancel the nak's delay
                         await message.in_progress()
 
-    async def take(self, limit: int) -> list[Msg]:
+    async def take(self, limit: int, enough_bytes: float = math.inf) -> list[Msg]:
         """Whatever has arrived, and at least one message; none only when the loop has stopped."""
-        messages = [await self._queue.get()]
+        messages, size = [await self._queue.get()], 0
         while len(messages) < limit and not self._queue.empty():
+            if (last := messages[-1]) and (size := size + len(last.data)) >= enough_bytes:
+                break
             messages.append(self._queue.get_nowait())
         if messages[-1] is None:
             self._queue.put_nowait(None)

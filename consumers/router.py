@@ -12,7 +12,7 @@ from ..domain.catalogue import Catalogue
 from ..domain.events import Event
 from ..domain.retry import QUICK_PAUSES
 from ..operations.batch import Arrival, Batch, Reader, internal_fault, read_arrival
-from ..runtime.tasks import wait
+from ..runtime.tasks import in_turns, wait
 from ..schema.cloud_events import read_any_event
 from ..schema.errors import Unavailable
 from ..schema.events import Envelope, Unreadable
@@ -23,6 +23,7 @@ from ..store.entries import Entries
 from .context import Context
 
 _BATCH = 500
+_BATCH_BYTES = 1024 * 1024  # a page is committed with the whole of its batch
 _HELD_BYTES = 16 * 1024 * 1024
 _MAX_BACKOFF_SECONDS = 10
 
@@ -46,11 +47,11 @@ class Router:
         self._for_beats = heartbeat.catalogue(context.config.catalogue()) if heartbeat else None
 
     async def run(self) -> None:
-        while (messages := await self.puller.take(_BATCH)) and not self._context.stopping.is_set():
+        while (messages := await self.puller.take(_BATCH, _BATCH_BYTES)) and not self._context.stopping.is_set():
             await self._handle(messages)
 
     async def _handle(self, messages: list[Msg]) -> None:
-        arrivals = [read_arrival(self._read, envelope_of(message)) for message in messages]
+        arrivals = [read_arrival(self._read, envelope_of(message)) async for message in in_turns(messages)]
         has_page = any(isinstance(event, Event) and event.is_page for _, event in arrivals)
         for pause in (*QUICK_PAUSES, None):
             try:

@@ -15,6 +15,7 @@ from ..domain.episodes import Intake
 from ..domain.events import Phase
 from ..domain.reasons import Reason, Refusal
 from ..runtime import metrics
+from ..runtime.tasks import in_turns
 from ..runtime.uptime import UPTIME
 from ..schema.alert_mapping import Mapper
 from ..schema.episodes import AlertVerdict, EpisodeReport
@@ -44,7 +45,7 @@ async def receive_alerts(call: Call, alerts: Sequence[Alert | FieldError]) -> li
     verdicts: list[AlertVerdict] = []
     owed = notices.Owed()
     for start in range(0, len(alerts), _AT_ONCE):
-        batch = [await _signal(call, mapper, alert) for alert in alerts[start : start + _AT_ONCE]]
+        batch = [await _signal(call, mapper, alert) async for alert in in_turns(alerts[start : start + _AT_ONCE])]
         verdicts += await _record(call, tenant, batch, owed)
         await asyncio.sleep(0)
     refused = sum(verdict.detail is not None for verdict in verdicts)
@@ -77,7 +78,8 @@ async def publish_owed(store: Store, publisher: Publisher, owed: notices.Owed) -
     """Raises Unavailable unless JetStream has them all."""
     if not owed:
         return
-    results = await publisher.send([prepare(notice.tenant, notice.kind, notice.body) for notice in owed.values()])
+    events = [prepare(notice.tenant, notice.kind, notice.body) async for notice in in_turns(owed.values())]
+    results = await publisher.send(events)
     failures = {n: result for n, result in zip(owed, results, strict=True) if isinstance(result, PublishError)}
     async with store.session() as db:
         await notices.forget(db, [number for number in owed if number not in failures])

@@ -16,6 +16,7 @@ from ..domain.proposals import Proposal, propose, tenant_of
 from ..domain.reasons import CONFLICT, Reason, Refusal
 from ..runtime import metrics
 from ..runtime.logs import describe, log
+from ..runtime.tasks import in_turns
 from ..runtime.traces import SPANS
 from ..schema.events import Envelope, Unreadable, substance
 from ..store import routing
@@ -59,7 +60,7 @@ class Batch:
         if self._spans:
             arrivals = [Arrival(envelope, self._spans.begin(envelope, read)) for envelope, read in arrivals]
         admitted = [(envelope, event) for envelope, read in arrivals if (event := self._admit(envelope, read))]
-        fingerprints = [self._db.hasher.of_bytes(substance(event)) for _, event in admitted]
+        fingerprints = [self._db.hasher.of_bytes(substance(event)) async for _, event in in_turns(admitted)]
         firsts: dict[routing.Identity, bytes] = {}
         for (_, event), fingerprint in zip(admitted, fingerprints, strict=True):
             firsts.setdefault(event.identity, fingerprint)

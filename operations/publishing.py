@@ -1,8 +1,6 @@
 """Hands events to JetStream, with a verdict for each."""
 
-import asyncio
 import re
-import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -12,6 +10,7 @@ from ..domain.access import Right
 from ..domain.kinds import family_of
 from ..domain.reasons import CONFLICT, Reason, Refusal
 from ..domain.traces import Trace
+from ..runtime.tasks import in_turns
 from ..schema.cloud_events import from_structured, is_structured, own_trace
 from ..schema.events import read_object, substance, trimmed
 from ..schema.reports import Verdict
@@ -19,7 +18,6 @@ from .calls import Call, operation
 
 T = TypeVar("T")
 
-_TURN_SECONDS = 0.005  # before the worker's other loops get a turn
 _FIELD = re.compile(r"template \S+: (\S+) is missing|(template) |([\w.\[\]-]+): ")
 
 
@@ -81,15 +79,12 @@ def field_of(refusal: Refusal) -> str:
 
 
 async def _each(items: Iterable[T], step: Callable[[T], Prepared | Verdict]) -> list[Prepared | Verdict]:
-    done, pause_at = list[Prepared | Verdict](), time.monotonic() + _TURN_SECONDS
-    for item in items:
+    done = list[Prepared | Verdict]()
+    async for item in in_turns(items):
         try:
             done.append(step(item))
         except Refusal as refusal:
             done.append(refused(refusal))
-        if time.monotonic() > pause_at:
-            await asyncio.sleep(0)
-            pause_at = time.monotonic() + _TURN_SECONDS
     return done
 
 
@@ -121,7 +116,7 @@ async def _without_repeats(call: Call, items: list[Prepared | Verdict]) -> list[
             return Verdict("duplicate", item.event.id)
         return refused(CONFLICT)
 
-    return [judged(item) for item in items]
+    return [judged(item) async for item in in_turns(items)]
 
 
 def _name(fields: dict[str, Any], name: str, default: str | None) -> str:

@@ -1,10 +1,14 @@
-"""Small helpers for loops that run until they are told to stop."""
+"""Small helpers for loops that share an event loop, and run until they are told to stop."""
 
 import asyncio
-from collections.abc import Collection
+import time
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
+
+TURN_SECONDS = 0.005  # of work, before the process's other loops get a turn
 _CANCEL_AGAIN_SECONDS = 1
 
 
@@ -14,6 +18,16 @@ async def wait(event: asyncio.Event, seconds: float) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
+    """For work on each of many items, any of which may be large."""
+    pause_at = time.monotonic() + TURN_SECONDS
+    for item in items:
+        if time.monotonic() > pause_at:
+            await asyncio.sleep(0)
+            pause_at = time.monotonic() + TURN_SECONDS
+        yield item
 
 
 async def end(tasks: Collection[asyncio.Task[Any]]) -> None:

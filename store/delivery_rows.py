@@ -127,7 +127,8 @@ class DeliveryRows:
             self.gathered.append((digest, d.place.number, tenant, at, id, d.reason == Reason.STORM))
             if d.place.sets_time:
                 ids = digest + tallies.id_of(self._hasher, d.place.line)
-                self.timers.append(Timer(d.due_at, TimerKind.DIGEST, tenant, at, ids, _DIGEST_WEIGHT))
+                weight = _DIGEST_WEIGHT + (size + d.handling.data_size) // _BYTES_IN_A_WEIGHT
+                self.timers.append(Timer(d.due_at, TimerKind.DIGEST, tenant, at, ids, weight))
 
     def _schedule(self, tenant: str, at: datetime, scheduled: list[tuple[bytes, Delivery]]) -> None:
         if not scheduled:

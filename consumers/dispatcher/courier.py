@@ -1,6 +1,7 @@
 """Makes the attempts of one lane: decrypts and formats what was claimed, and calls the provider."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -21,6 +22,7 @@ from ...domain.own_links import PRIVATE, has_placeholder, pass_for, with_link
 from ...domain.preferences import Keyword
 from ...domain.reasons import Reason
 from ...runtime.logs import describe, log
+from ...runtime.tasks import TURN_SECONDS
 from ...runtime.traces import SPANS, Span
 from ...store import preferences
 from ...store.passes import Links, Offers
@@ -32,6 +34,7 @@ from .recorder import Finished
 
 Ready = tuple[Request, Formatted[Any]]
 
+_STARTED_AT_ONCE = 64
 _STORED = Outcome(Result.ACCEPTED, "in the inbox")
 
 
@@ -49,12 +52,17 @@ class Courier:
         self._links = Links(context.store.hasher, url) if url else None
         self._offers = Offers(context.store.keyring, url) if (url := context.config.public_url) else None
 
-    def start(self, claimed: Sequence[tuple[Ticket, Claimed]], claim: Claim, term: int) -> None:
+    def start(self, claimed: Sequence[tuple[Ticket, Claimed]], claim: Claim, term: int) -> int:
+        """The first few, for one turn of the event loop, which the other lanes are waiting for. Returns how many."""
         # All are formatted before any is sent: one step for many takes half the time of many steps for each.
-        now = self._context.clock.now()
-        prepared = [self._prepare(ticket, delivery, now) for ticket, delivery in claimed]
-        for (ticket, delivery), ready in zip(claimed, prepared, strict=True):
+        now, prepared, until = self._context.clock.now(), [], time.monotonic() + TURN_SECONDS
+        for ticket, delivery in claimed[:_STARTED_AT_ONCE]:
+            prepared.append(self._prepare(ticket, delivery, now))
+            if time.monotonic() > until:
+                break
+        for (ticket, delivery), ready in zip(claimed, prepared, strict=False):
             self.sending[delivery.id] = asyncio.create_task(self._send(ticket, delivery, ready, claim, term))
+        return len(prepared)
 
     def cancel(self) -> None:
         for send in self.sending.values():

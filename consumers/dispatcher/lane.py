@@ -43,7 +43,6 @@ from .settler import Settler
 _HELD_MESSAGES = 32768
 _HELD_BYTES = 3 * 1024 * 1024
 _GATHER_MILLISECONDS, _FULL_ENOUGH = 5, 16
-_STARTED_AT_ONCE = 64  # between turns of the event loop, which the other lanes are waiting for
 
 
 class LaneDispatcher:
@@ -131,9 +130,9 @@ class LaneDispatcher:
         if stale := [(ticket, claimed) for ticket, claimed in granted if claimed.needs_second_look(keyring)]:
             called_off = await self._look_again(stale, claims.claim)
             granted = [(ticket, claimed) for ticket, claimed in granted if claimed.id not in called_off]
-        for start in range(0, len(granted), _STARTED_AT_ONCE):
+        while granted:
             await self._give_way()
-            self._courier.start(granted[start : start + _STARTED_AT_ONCE], claims.claim, term)
+            del granted[: self._courier.start(granted, claims.claim, term)]
             await asyncio.sleep(0)
         if refused:
             await self._look_into(refused)

@@ -7,6 +7,7 @@ from ...domain.causes import Closing
 from ...domain.decide import decide
 from ...domain.readers import why_unknown
 from ...domain.state import State
+from ...runtime.tasks import in_turns
 from ...schema.events import Envelope
 from ...store import digests, routing, timers
 from ...store.catalogue import Revision
@@ -40,7 +41,7 @@ async def _close(db: Session, revision: Revision, due: list[Timer], now: datetim
     await wait_for_key(db, await digests.close(db, due, now, but=unopenable), now)
 
     identities = {}
-    for closing in closings:
+    async for closing in in_turns(closings):
         decision = decide(revision.catalogue, loader.state, closing, now)
         for item in closing.items:
             if item.id in decision.revised:

@@ -77,3 +77,11 @@ async def test_routed_events_make_way_when_space_is_short(streams):
             return 0.4 < await streams.fill(EVENTS) < 0.55
 
         await eventually(has_room)
+
+
+async def test_a_batch_of_large_messages_is_a_short_one(streams):
+    await publish(streams, 5, b"x" * 1000)
+    async with pulling(streams, capacity=10) as puller:
+        await eventually(lambda: puller._queue.qsize() == 5, "all to be pulled")
+        assert sequences(await puller.take(10, enough_bytes=2500)) == [1, 2, 3]
+        assert sequences(await puller.take(10, enough_bytes=1)) == [4]
