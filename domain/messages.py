@@ -13,7 +13,7 @@ from .events import NO_PHRASING, Event, Phase, Phrasing
 from .fitting import Part
 from .reasons import Reason, Refusal
 from .templates import Template, Wording
-from .templating import Text, Variables, as_value, compiled, plain
+from .templating import Program, Text, Variables, as_value, compiled, plain
 
 EVENT_VARIABLES = (
     *("id", "tenant", "kind", "time", "severity", "status"),
@@ -22,6 +22,8 @@ EVENT_VARIABLES = (
 # These stand in a message until it is sent, when each recipient gets a link of their own.
 PREFERENCES_URL = "https://preferences.invalid"
 ACK_URL = "https://acknowledge.invalid"
+
+Shared = dict[Program, Text | Refusal]
 
 _MAX_BUILT_IN_LINES = 50
 _MAX_BUILT_IN_VALUE = 1000
@@ -82,8 +84,11 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
     @property
     def size(self) -> int:
-        content, files = self.content, (attachment.content for attachment in self.event.attachments)
-        return sum(map(len, (*content.subject, *content.body, content.html or "", self.event.data, *files)))
+        """Roughly as it is stored, with its own copy of the event."""
+        content, event = self.content, self.event
+        said = (*content.subject, *content.body, content.html or "", *(file.content for file in event.attachments))
+        about = (event.data, event.key or "", event.resource or "", *event.labels, *event.labels.values())
+        return sum(map(len, said + about))
 
 
 def event_variables(event: Event) -> dict[str, Any]:
@@ -124,9 +129,9 @@ def required_path(variable: str) -> str:
 
 
 def from_template(
-    template: Template, wording: Wording, channel: Channel, variables: Variables, subject: str | None
+    template: Template, wording: Wording, channel: Channel, variables: Variables, subject: str | None, shared: Shared
 ) -> Content:
-    """A literal `subject` takes the place of the template's."""
+    """A literal `subject` takes the place of the template's. `shared` is kept for all the messages of one event."""
     for path in map(required_path, template.required):
         if not variables.has(path):
             raise Refusal(Reason.MISSING_VARIABLE, f"{path} is missing")
@@ -134,10 +139,28 @@ def from_template(
         raise Refusal(Reason.TEMPLATE_ERROR, "an email needs a subject")
     html = wording.html if channel is Channel.EMAIL else None
     return Content(
-        as_value(subject) if subject else compiled(wording.subject).render(variables) if wording.subject else (),
-        compiled(wording.body).render(variables) if wording.body else (),
-        plain(compiled(html, html=True).render(variables)) if html else None,
+        as_value(subject)
+        if subject
+        else _render(compiled(wording.subject), variables, shared)
+        if wording.subject
+        else (),
+        _render(compiled(wording.body), variables, shared) if wording.body else (),
+        plain(_render(compiled(html, html=True), variables, shared)) if html else None,
     )
+
+
+def _render(program: Program, variables: Variables, shared: Shared) -> Text:
+    """A long body is rendered once, though each reader has a subject of their own."""
+    if program.is_personal or program.is_local:
+        return program.render(variables)
+    if (text := shared.get(program)) is None:
+        try:
+            text = shared[program] = program.render(variables)
+        except Refusal as refusal:
+            text = shared[program] = refusal
+    if isinstance(text, Refusal):
+        raise Refusal(text.reason, text.detail)
+    return text
 
 
 def link_from(source: str, variables: Variables) -> str | None:

@@ -50,6 +50,7 @@ class Writer:
         self._drafts: dict[tuple[str, Channel, str], _Draft] = {}
         self._localisings: dict[tuple[str, str, Channel], Localising] = {}
         self._alike: dict[tuple[object, ...], Message] = {}
+        self._shared: messages.Shared = {}
         self._size = 0
 
     def expiry(self, phrasing: Phrasing, ttl: timedelta | None, start: datetime) -> datetime | None:
@@ -143,7 +144,7 @@ class Writer:
             raise Refusal(Reason.UNKNOWN_TEMPLATE, "there is no such template")
         if template.retired:
             raise Refusal(Reason.TEMPLATE_RETIRED, "it is retired")
-        content = messages.from_template(template, wording, channel, variables, phrasing.subject)
+        content = messages.from_template(template, wording, channel, variables, phrasing.subject, self._shared)
         if self._event.is_page and channel is not Channel.WEBHOOK and content.is_blank:
             raise Refusal(Reason.TEMPLATE_ERROR, f"it has no text for {channel}")
         if template.link and channel in (Channel.INBOX, Channel.PUSH) and not self._event.link:

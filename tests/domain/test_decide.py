@@ -10,7 +10,7 @@ from tocsin.domain.deliveries import Lane, Status
 from tocsin.domain.proposals import propose
 from tocsin.domain.reasons import Refusal
 from tocsin.domain.state import Needs, State
-from tocsin.domain.templating import plain
+from tocsin.domain.templating import Program, compiled, plain
 
 ADA = {"channel": "email", "person": "ada"}
 DISK = {"subject": "Disk full on {{ data.host }}", "body": "{{ data.percent }}% used"}
@@ -221,6 +221,26 @@ def test_an_event_that_would_make_too_much_is_refused_whole():
     to = [{"channel": "webhook", "address": f"http://x.org/{n}", "body": str(n)} for n in range(500)]
     with pytest.raises(Refusal, match="over 64 MiB"):
         decision(catalogue(), to=to, data="x" * 200_000)
+
+
+def test_the_labels_that_each_message_carries_count_towards_too_much():
+    to = [{"channel": "email", "address": f"p{n}@x.org", "body": str(n)} for n in range(500)]
+    with pytest.raises(Refusal, match="over 64 MiB"):
+        decision(catalogue(), to=to, labels={"trace": "x" * 200_000})
+
+
+@pytest.mark.parametrize(("data", "status"), [({"rows": [1, 2]}, Status.QUEUED), ({}, Status.FAILED)])
+def test_a_body_is_rendered_once_though_each_reader_has_a_subject_of_their_own(monkeypatch, data, status):
+    report = {"subject": "For {{ person.name }}", "body": "{% for n in data.rows %}{{ n }} {% endfor %}"}
+    rules = catalogue(
+        {"notify": [ADA | {"person": p, "template": "t"} for p in ("ada", "bob")]}, templates={"t": report}
+    )
+    rendered, render = [], Program.render
+    monkeypatch.setattr(Program, "render", lambda *both: rendered.append(both[0]) or render(*both))
+    deliveries = decision(rules, data=data).deliveries
+    assert [d.status for d in deliveries] == [status] * 2
+    assert [wording(d) for d in deliveries if d.message] == [("For Ada", "1 2 "), ("For bob", "1 2 ")] * bool(data)
+    assert rendered.count(compiled(report["body"])) == 1
 
 
 def test_send_at_and_expires_at():
