@@ -11,6 +11,7 @@ import msgspec
 Spellings = dict[float, str]
 
 _BACKSLASH = ord("\\")
+_SQUARED, _NOT_A_MARK = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'{}[]"'))
 _LONE_HALF = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f]..)", re.I)
 
 
@@ -56,6 +57,14 @@ def mend(json: bytes) -> bytes:
 
 def decode(json: bytes) -> Any:
     return _decode(mend(json))
+
+
+def brackets(json: bytes) -> bytes:
+    """A `[` and a `]` for each object and array, in their order. Far quicker than walking the decoded value."""
+    if _BACKSLASH in json:
+        json = json.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = json.translate(_SQUARED, _NOT_A_MARK).replace(b'""', b"")
+    return b"".join(marks.split(b'"')[::2])
 
 
 def canonical(json: bytes) -> bytes:

@@ -14,6 +14,7 @@ from .errors import FieldError, Invalid, TooLarge
 from .json_faults import not_json
 
 MAX_ALERTS = 50_000
+_MAX_CONTAINERS = 10 * MAX_ALERTS  # once decoded, `{}` takes twenty times the memory
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -32,6 +33,8 @@ _LINKS = {  # all but the first are Grafana's
 
 def decode(body: bytes) -> Any:
     """A stray byte in a description must not cost the alert."""
+    if len(body) > 2 * _MAX_CONTAINERS and values.brackets(body).count(b"[") > _MAX_CONTAINERS:
+        raise TooLarge(f"a request holds at most {MAX_ALERTS} alerts, in {_MAX_CONTAINERS} objects and arrays")
     try:
         return values.decode(body.decode("utf-8-sig", errors="replace").encode())
     except msgspec.DecodeError as error:

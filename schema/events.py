@@ -91,7 +91,7 @@ def read_json(body: bytes) -> Any:
         raise Refusal(Reason.TOO_DEEP, too_deep) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(Reason.INVALID_JSON, not_json(body, error)) from None
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and _is_too_deep(value):
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and _is_too_deep(body):
         raise Refusal(Reason.TOO_DEEP, too_deep)
     return value
 
@@ -183,11 +183,8 @@ def _raw_data(body: bytes) -> bytes:
     return data
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
-        if not containers:
-            return False
-        level = [item for container in containers for item in container]
-    return True
+def _is_too_deep(body: bytes) -> bool:
+    brackets = values.brackets(body)
+    for _ in range(MAX_DEPTH):
+        brackets = brackets.replace(b"[]", b"")  # the innermost
+    return bool(brackets)

@@ -1,6 +1,7 @@
 import json
 import re
 from datetime import timedelta
+from functools import reduce
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,10 @@ from hypothesis import strategies as st
 from tests.harness.samples import NOW, checked, envelope, event
 from tocsin.domain import values
 from tocsin.domain.events import Event, Recipient
-from tocsin.schema.events import Unreadable, read_event, substance
+from tocsin.domain.reasons import Refusal
+from tocsin.schema import alert_formats
+from tocsin.schema.errors import TooLarge
+from tocsin.schema.events import Unreadable, read_event, read_json, substance
 
 
 def refusal(body, **more):
@@ -184,3 +188,19 @@ def test_null_ids_in_a_source_do_not_make_its_events_one():
 def test_only_lone_halves_of_surrogate_pairs_are_mended(text):
     written = json.dumps(text)
     assert values.decode(written.encode()) == re.sub("[\ud800-\udfff]", "\ufffd", json.loads(written))
+
+
+@pytest.mark.parametrize("text", ["[[[", "]]]", '"]', "\\", '\\"{', "", '""}'])
+def test_depth_is_of_the_json_and_not_of_brackets_in_its_text(text):
+    def nested(depth):
+        return json.dumps(reduce(lambda inner, n: [text, inner] if n % 2 else {text: inner}, range(depth), text))
+
+    assert read_json(nested(64).encode())
+    with pytest.raises(Refusal, match="64 levels"):
+        read_json(nested(65).encode())
+
+
+def test_far_too_many_alerts_are_refused_before_they_are_decoded():
+    with pytest.raises(TooLarge, match="at most 50000 alerts"):
+        alert_formats.decode(b"[" + b"{}," * 500_000 + b"{}]")
+    assert alert_formats.decode(b'["' + b"{}" * 600_000 + b'"]')
