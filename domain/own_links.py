@@ -27,7 +27,7 @@ _LONGEST_ID = 256  # bytes, so that the link fits in a line of a mail's header
 _HOST = PREFERENCES_URL.rpartition("/")[2]  # which escaping leaves alone
 _START_OF_URL = re.compile(r"\S*?[/\\?#&=@]")
 _MARKUP = re.compile(
-    r"(<(?:style|script|textarea)\b.*?(?:</(?:style|script|textarea)|\Z)|<[a-z/](?:\"[^\"]*\"?|'[^']*'?|[^>])*+>?)",
+    r"(<(?:style|script|textarea)\b.*?(?:</(?:style|script|textarea)|\Z)|<[a-z/](?:\"[^\"]*\"?|'[^']*'?|[^>\"']++)*+>?)",
     re.I | re.S,
 )
 _text_and_markup = lru_cache(8)(_MARKUP.split)  # many recipients share one page
@@ -125,6 +125,8 @@ def _in_html(page: str, url: str, placeholder: str) -> str:
         is_link = found[1] and found[2].strip("\"'").strip() in (placeholder, escaped)
         return f'{found[1]}="{url}"' if is_link else found[0]
 
+    if host not in page:
+        return page
     pieces = list(_text_and_markup(page))
     for number, piece in enumerate(pieces):
         if host in piece and number % 2 == 0:

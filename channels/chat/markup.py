@@ -15,7 +15,9 @@ EMOJI = r"(?<![\w\0]):[a-z0-9_+\0-]+:(?![\w\0])"
 
 _WORD = r"(?:[^\W_]|\0)"  # a value counts as a word, so that `{{ a }}_{{ b }}_{{ c }}` is not in italics
 _URL = r"\bhttps?://[^\s<>]+"
+_START = r"[!-/:-@\[-`{-~h]"  # of any pattern; trying them all at each character takes five times as long
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+_PLAIN = r"[^\n!-/:-@\[-`{-~]++"
 _LANGUAGE = re.compile(r"([\w+#.-]{0,32})\n")
 
 
@@ -41,7 +43,8 @@ def unescaped(span: Span) -> Span:
 class Syntax:
     """`atoms` are patterns with no other markup inside, and `marks` go on both sides of what they style.
 
-    Every pattern gives up at the next place where it could start, which keeps reading linear.
+    Every pattern starts with ASCII punctuation, and gives up at the next place where it could start, which keeps
+    reading linear.
     """
 
     def __init__(
@@ -58,7 +61,7 @@ class Syntax:
             rules[_between(mark, atom, mark in inside_words)] = self._styler(mark)
         if marks or inside_words:
             rules[_URL] = text
-        self._pattern = re.compile("|".join(f"({pattern})" for pattern in rules))
+        self._pattern = re.compile(f"(?={_START})(?:{'|'.join(f'({pattern})' for pattern in rules)})")
         self._readers, self._text = list(rules.values()), text
 
     def read(self, span: Span) -> Iterator[Span]:
@@ -75,8 +78,8 @@ class Syntax:
 def _between(mark: str, atom: str, inside_words: bool) -> str:
     mark, edge = re.escape(mark), re.escape(mark[0])
     if inside_words:
-        return rf"{mark}(?=\S)(?:{atom}|(?!{mark}).)++(?<=\S){mark}"
-    inner = rf"(?:{atom}|(?<={_WORD}){mark}(?={_WORD})|(?!{mark}).)++"
+        return rf"{mark}(?=\S)(?:{_PLAIN}|{atom}|(?!{mark}).)++(?<=\S){mark}"
+    inner = rf"(?:{_PLAIN}|{atom}|(?<={_WORD}){mark}(?={_WORD})|(?!{mark}).)++"
     return rf"(?<!{_WORD})(?<!{edge}){mark}(?=\S){inner}(?<=\S){mark}(?!{_WORD})"
 
 

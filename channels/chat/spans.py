@@ -40,8 +40,10 @@ class Span(Struct, frozen=True):
 
     @classmethod
     def of(cls, text: Text) -> "Span":
-        pieces = [piece[:_MAX_VALUE] if i % 2 else piece for i, piece in enumerate(text)]
-        return cls("".join(pieces), "".join(HOLE * len(piece) if i % 2 else piece for i, piece in enumerate(pieces)))
+        pieces, own = list(text), list(text)
+        pieces[1::2] = values = [value[:_MAX_VALUE] for value in text[1::2]]
+        own[1::2] = [HOLE * len(value) for value in values]
+        return cls("".join(pieces), "".join(own))
 
     def __getitem__(self, part: slice) -> "Span":
         return Span(self.text[part], self.own[part], self.styles, self.link, self.token)
@@ -112,6 +114,8 @@ def with_bare_urls(spans: Iterable[Span], unless: Callable[[Span], bool] = lambd
 
 def _without_punctuation(url: str) -> str:
     """The sentence's own: a bracket or quote at the end belongs to the URL only if the URL opens one."""
+    if url[-1].isalnum():
+        return url
     counts = Counter(url)
     strays = {closer: counts[closer] - counts[opener] for opener, closer in ("()", "[]", "{}")}
     strays |= {mark: counts[mark] % 2 for mark in "'\""} | dict.fromkeys(".,;:!?", len(url))

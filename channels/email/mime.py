@@ -20,7 +20,8 @@ from ..provider import Request, bad_address
 MAX_SUBJECT_LENGTH = 900
 
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
-_NEEDS_ENCODING = re.compile(r"[^\t\n\x20-\x7e]|^.{998}", re.M)
+_PLAIN = b"\t" + bytes(range(0x20, 0x7F))
+_MAX_LINE, _BASE64_LINE = 997, 76
 _REORDERING = re.compile(r"[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")  # these can make an .exe look like a .pdf
 _PLAIN_FILENAME = re.compile(r"[\w .,()+-]+", re.ASCII)
 _FILENAME_PIECE = 60  # characters, of up to 12 bytes each once encoded, in a line of at most 998
@@ -114,9 +115,10 @@ def _multipart(subtype: str, id: str, *parts: str) -> str:
 
 
 def _text(text: str, subtype: str) -> str:
-    text, encoding = text.replace("\r\n", "\n"), "7bit"
-    needs_encoding, text = _NEEDS_ENCODING.search(text), text.replace("\n", "\r\n")
-    if needs_encoding:  # base64 carries any text, and any length of line, through any server
+    lines, encoding = text.replace("\r\n", "\n").split("\n"), "7bit"
+    text = "\r\n".join(lines)
+    if not text.isascii() or max(map(len, lines)) > _MAX_LINE or "".join(lines).encode().translate(None, _PLAIN):
+        # base64 carries any text, and any length of line, through any server
         text, encoding = _base64(text.encode()), "base64"
     return f'Content-Type: text/{subtype}; charset="utf-8"\r\nContent-Transfer-Encoding: {encoding}\r\n\r\n{text}'
 
@@ -153,7 +155,9 @@ def _renamed(file: Attachment) -> Attachment:
 
 
 def _base64(content: bytes) -> str:
-    return base64.encodebytes(content).decode().replace("\n", "\r\n")
+    """`encodebytes` is slow, with a call for each line."""
+    text = base64.b64encode(content).decode()
+    return "\r\n".join([text[at : at + _BASE64_LINE] for at in range(0, len(text), _BASE64_LINE)] + [""])
 
 
 def _one_line(text: str) -> str:
