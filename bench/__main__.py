@@ -13,7 +13,7 @@ import uvloop
 from tests.harness.hooks import SECRET
 from tocsin.cli.wiring.servers import free_port
 
-from . import api, backtest, broadcast, console, incidents, noise, replay, sizes, soak, trials
+from . import api, backtest, broadcast, console, incidents, large, noise, replay, sizes, soak, trials
 from .inbox import HEAVY, fill_inboxes
 from .receivers import Receivers
 from .systems import ALERTMANAGER, Alertmanager, Tocsin
@@ -225,6 +225,16 @@ class Bench:
         last, halfway = (readings[n].megabytes["workers"] for n in (-1, (len(readings) - 1) // 2))
         _ratio("workers' memory, at the end / halfway", last, halfway)
 
+    async def large(self):
+        """Ten times the usual size, and text that is not Latin"""
+        runs = [await large.measure(self.receivers, self.options, HOOK) for _ in self._runs]
+        found = {label: [*map(median, zip(*(run[label] for run in runs), strict=True))] for label in runs[0]}
+        for label, (rate, cpu) in found.items():
+            print(f"  {label:<36} {rate:7,.0f} a second, CPU {cpu:,.0f} µs {large.unit_of(label)}")
+        for above, below in large.PAIRS:
+            _ratio(f"rate, {above} / {below}", found[above][0], found[below][0])
+            _ratio(f"CPU for {large.unit_of(above)}, likewise", found[above][1], found[below][1])
+
     @property
     def _runs(self):
         return range(self.options.runs)
@@ -308,6 +318,7 @@ async def main():
         "backtest",
         "sizes",
         "soak",
+        "large",
     )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; the default is all")

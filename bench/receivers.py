@@ -10,6 +10,7 @@ import re
 import ssl
 import time
 from contextlib import suppress
+from functools import partial
 
 import httptools
 import trustme
@@ -17,6 +18,7 @@ import uvloop
 
 SLOW_SECONDS = 0.05
 
+_MAX_MAIL = 4 * 1024 * 1024
 _MARKER = re.compile(rb"(?:#|%23)([a-z]\d+)(?:#|%23)")
 _BODIES = {  # by the start of the path
     b"hook": b"",
@@ -147,7 +149,7 @@ def _serve(pipe, certificate):
         tls.load_cert_chain(certificate)
         servers = [
             await loop.create_server(lambda: _Webhooks(tally), "127.0.0.1", backlog=4096),
-            await asyncio.start_server(lambda *ends: _mail_session(tally, tls, *ends), "127.0.0.1", backlog=4096),
+            await asyncio.start_server(partial(_mail_session, tally, tls), "127.0.0.1", backlog=4096, limit=_MAX_MAIL),
         ]
         pipe.send([server.sockets[0].getsockname()[1] for server in servers])
         asked = asyncio.Event()

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from contextlib import asynccontextmanager, suppress
 from importlib import import_module
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -33,7 +34,7 @@ def _facts(marker):
     return {"host": f"db-#{marker}#", "percent": "97"}
 
 
-def _way(receivers, notify):
+def way(receivers, notify):
     """A provider's settings, and the actions that use it."""
     match notify:
         case "smtp":
@@ -58,13 +59,24 @@ class Tocsin:
 
     def __init__(self, stack, postgres, service, publisher, notify):
         self._address = _ADDRESSES.get(str(notify))
-        self.more_fields = lambda _marker: {}
+        self.more_fields, self.more_data = lambda _marker: {}, {}
+        self.tenants = ("acme",)  # which publish by turns
         self.stack, self.service, self._postgres, self._publisher = stack, service, postgres, publisher
 
     @classmethod
     @asynccontextmanager
     async def running(
-        cls, receivers, options, notify, rules=(), providers=None, *, tenant=None, action=None, movable_clock=False
+        cls,
+        receivers,
+        options,
+        notify,
+        rules=(),
+        providers=None,
+        *,
+        tenant=None,
+        other_tenants=None,
+        action=None,
+        movable_clock=False,
     ):
         """`notify` is a type of provider, or a list of paths for webhooks."""
         names = {"host": "{{ data.host }}", "percent": "{{ data.percent }}"}
@@ -73,7 +85,7 @@ class Tocsin:
             "body": _TEXT.format(**names),
             "html": _HTML.format(**names),
         }
-        provider, actions = _way(receivers, notify)
+        provider, actions = way(receivers, notify)
         actions = [each | {"template": "disk"} | (action or {}) for each in actions]
         config = {
             "providers": {"main": provider, **(providers or {})},
@@ -83,7 +95,8 @@ class Tocsin:
                     "templates": {"disk": template},
                     "rules": [{"name": "disks", "match": {"kind": "disk.*"}, "notify": actions}, *rules],
                     **(tenant or {}),
-                }
+                },
+                **(other_tenants or {}),
             },
         }
         with tempfile.TemporaryDirectory(prefix="tocsin-bench-") as name:
@@ -110,10 +123,12 @@ class Tocsin:
 
     def prepare(self, markers, kind="disk.full", severity="warning"):
         events = ({"id": m, "severity": severity, "data": self._data(m), **self.more_fields(m)} for m in markers)
-        return [prepare("acme", kind, json.dumps(event).encode()) for event in events]
+        bodies = (json.dumps(event, ensure_ascii=False).encode() for event in events)
+        return [prepare(tenant, kind, body) for tenant, body in zip(cycle(self.tenants), bodies)]
 
     def _data(self, marker):
-        return _facts(marker) | ({"to": self._address.format(int(marker[1:]))} if self._address else {})
+        to = {"to": self._address.format(int(marker[1:]))} if self._address else {}
+        return _facts(marker) | to | self.more_data
 
     async def publish(self, prepared):
         for start in range(0, len(prepared), 5000):
