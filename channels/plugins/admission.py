@@ -14,6 +14,7 @@ from .importer import would_shadow
 
 MAX_BUNDLES = 64
 
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".whl")  # never opened, but rejected with the cause
 _FAMILY = "tocsin.providers"
 ENTRY_POINTS = f"{_FAMILY}.v{CONTRACT}"  # a wheel has nowhere else to say its contract, short of running its code
 
@@ -112,7 +113,8 @@ def _bundles_in(folder: Path) -> list[Path]:
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if not bundles.is_hidden(entry.name) and os.path.isdir(entry):  # noqa: PTH112
+                is_meant = os.path.isdir(entry) or entry.name.lower().endswith(_ARCHIVES)  # noqa: PTH112
+                if is_meant and not bundles.is_hidden(entry.name):
                     found.append(Path(entry))
                 if len(found) > MAX_BUNDLES:
                     raise Rejection(Ground.TOO_LARGE, f"it holds more than {MAX_BUNDLES} bundles")

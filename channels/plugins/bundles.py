@@ -41,6 +41,8 @@ def snapshot_of(folder: Path) -> Path:
 
 
 def read_manifest(folder: Path) -> tuple[Manifest, bytes]:
+    if os.path.isfile(folder):  # noqa: PTH113 (never raises)
+        raise Rejection(Ground.BAD_LAYOUT, "it is a file, and a bundle is a folder; an archive must be unpacked first")
     content = read_file(folder, MANIFEST, MAX_MANIFEST_BYTES)
     return decode_manifest(content), content
 
@@ -74,9 +76,9 @@ def verified_files(folder: Path, manifest: Manifest) -> dict[str, bytes]:
     return files
 
 
-def paths_in(folder: Path, start: str, ignores: Callable[[str], bool]) -> Iterator[str]:
-    """Of all that is no folder, beneath `start`, which is empty or ends with a slash."""
-    waiting, count = [start], 0
+def paths_in(folder: Path, start: str, ignores: Callable[[str], bool], beside: int = 0) -> Iterator[str]:
+    """Of all that is no folder, beneath `start`, which is empty or ends with a slash. `beside` more count too."""
+    waiting, count = [start], beside
     while waiting:
         with _reading(prefix := waiting.pop()), os.scandir(folder / prefix) as entries:
             for entry in entries:

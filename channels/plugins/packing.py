@@ -33,7 +33,8 @@ def pack(source: Path, out: Path) -> Manifest:
     providers = {as_type(name): _tight(target) for name, target in project.entry_points[ENTRY_POINTS].items()}
     refuse_built_in_types(providers)
     package = next(iter(providers.values())).partition(":")[0].partition(".")[0]
-    files = bundles.read_files(source, sorted(bundles.paths_in(source, f"{package}/", bundles.is_hidden)))
+    beside = len((package, bundles.MANIFEST, bundles.SIGNATURE))
+    files = bundles.read_files(source, sorted(bundles.paths_in(source, f"{package}/", bundles.is_hidden, beside)))
     if compiled := [path for path in files if path.endswith((".so", ".pyd", ".pyc"))]:
         raise Rejection(Ground.BAD_LAYOUT, f"{compiled[0]} is compiled code, which a bundle cannot load")
     drafted = Manifest(

@@ -206,3 +206,19 @@ def test_a_wrong_source_is_refused_with_the_cause(workshop, old, new, words):
     with pytest.raises(ConfigurationError, match=words):
         workshop.mount()
     assert not workshop.bundle.exists()
+
+
+def test_an_archive_is_not_opened_and_says_so(workshop):
+    shutil.make_archive(workshop.mount().bundle, "zip", workshop.bundle)
+    shutil.rmtree(workshop.bundle)
+    [problem] = workshop.config().plugins.problems
+    assert "must be unpacked" in problem
+
+
+def test_nothing_is_packed_that_would_be_too_large_once_signed(workshop, monkeypatch):
+    shutil.rmtree(workshop.source / PACKAGE / "__pycache__", ignore_errors=True)
+    monkeypatch.setattr(bundles, "MAX_ENTRIES", 4)
+    assert workshop.mount().plugin().ground is None
+    (workshop.source / PACKAGE / "more.py").touch()
+    with pytest.raises(ConfigurationError, match="more than 4 files"):
+        plugins.pack(workshop.source, workshop.bundle)
