@@ -7,6 +7,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
+import msgspec
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -18,6 +19,7 @@ from .yaml_file import Document
 T = TypeVar("T")
 
 MAX_REPORTED = 20
+_MAX_COUNTED = 1000
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _PLAIN_WORDS = {
     "missing": "is required",
@@ -42,8 +44,16 @@ def validate(model: type[T], value: Any, place: Place) -> T:
     try:
         valid: T = _adapter(model).validate_python(_without_blanks(model, value))
     except ValidationError as error:
-        raise Rejected(_problem(model, detail, place) for detail in error.errors()) from None
+        raise Rejected(_problem(model, detail, place) for detail in _first_details(error)) from None
     return valid
+
+
+def _first_details(error: ValidationError) -> list[ErrorDetails]:
+    """pydantic gives all or none, and as objects they take several times the memory."""
+    if error.error_count() <= _MAX_COUNTED:
+        return error.errors()
+    text = error.json(include_url=False, include_context=False, include_input=False)
+    return [msgspec.json.decode(each) for each in msgspec.json.decode(text, type=list[msgspec.Raw])[:_MAX_COUNTED]]
 
 
 def _without_blanks(model: Any, value: Any) -> Any:
@@ -86,7 +96,7 @@ def _problem(model: Any, error: ErrorDetails, place: Place) -> Problem:
         cause = "unknown key" + (did_you_mean(str(steps[-1]), known) or f"; it takes {', '.join(known)}")
     else:
         cause = _PLAIN_WORDS.get(error["type"], error["msg"]).removeprefix("Value error, ")
-        if steps[-1:] == ("channel",) and (channel := _CHANNELS_OF_SERVICES.get(str(error["input"]).lower())):
+        if steps[-1:] == ("channel",) and (channel := _CHANNELS_OF_SERVICES.get(str(error.get("input")).lower())):
             cause += f"; for {error['input']}, write {channel}"
     return Problem((*place, *steps), cause.replace("Input should be", "must be"))
 
@@ -101,7 +111,7 @@ def located(path: Path | str, document: Document, problems: list[Problem]) -> li
         where = spelt(place)
         lines.append(f"{path}:{document.line_of(place)}: {where + ': ' if where else ''}{cause}")
     if len(problems) > len(lines):
-        lines.append(f"{path}: and {len(problems) - len(lines)} more")
+        lines.append(f"{path}: and {len(problems) - len(lines) if len(problems) < _MAX_COUNTED else 'many'} more")
     return lines
 
 

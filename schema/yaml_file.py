@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import msgspec
@@ -26,6 +27,8 @@ _HINTS = {
     "\xa0".encode(): "; the line has a no-break space",
     b"```": "; take out the ``` lines",
 }
+_BEFORE_A_VALUE = (b",", b":", b"-", b"?", b"[", b"{")
+_NODES = {yaml.ScalarEvent, yaml.AliasEvent, yaml.MappingStartEvent, yaml.SequenceStartEvent}
 NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -43,15 +46,30 @@ class YamlError(Exception):
 @dataclass
 class Document:
     value: Any = None
-    lines: dict[Place, int] = field(default_factory=dict)
+    first_line: int = 1
+    #: For each mapping and list, the line of each of its entries. A place for every value would treble the memory.
+    entries: dict[Place, dict[str, int] | list[int]] = field(default_factory=dict)
+
+    @property
+    def lines(self) -> dict[Place, int]:
+        """Of everything within."""
+        return {
+            (*place, step): line
+            for place, lines in self.entries.items()
+            for step, line in (lines.items() if isinstance(lines, dict) else enumerate(lines))
+        }
 
     def line_of(self, place: Place) -> int:
         """The line of this place, or of the nearest one around it that the file has."""
         found: Place = ()
+        line = self.first_line
         for step in place:
-            if (*found, step) in self.lines:
-                found = (*found, step)
-        return self.lines.get(found, 1)
+            match self.entries.get(found), step:
+                case dict(lines), str(key) if key in lines:
+                    found, line = (*found, key), lines[key]
+                case list(lines), int(number) if number < len(lines):
+                    found, line = (*found, number), lines[number]
+        return line
 
 
 def read_yaml(
@@ -60,7 +78,8 @@ def read_yaml(
     """With `only_in`, variables are filled in only beneath those top-level keys, and elsewhere stay as written."""
     fill = partial(_filled, environment, keep_unset)
     try:
-        events = yaml.parse(_as_yaml(content), Loader=yaml.CBaseLoader)
+        _refuse_too_many(text := _as_yaml(content))
+        events = yaml.parse(text, Loader=yaml.CBaseLoader)
         if only_in is None:
             return _Reader(events, fill).read()
         document = _Reader(events, lambda scalar: scalar).read()  # an alias can bring one from anywhere
@@ -89,6 +108,27 @@ def _as_yaml(content: bytes) -> bytes:
     except (msgspec.DecodeError, RecursionError):
         return content
     return _ESCAPED_PAIR.sub(joined, content)
+
+
+def _refuse_too_many(text: bytes) -> None:
+    """Before any is kept. What aliases add takes no memory, and is counted as the file is read."""
+    if sum(map(text.count, _BEFORE_A_VALUE)) < MAX_VALUES:
+        return
+    count, is_key = 0, [cycle([False])]  # for each collection that is open
+    for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+        if (sort := type(event)) in _NODES:
+            if not next(is_key[-1]) and (count := count + 1) > MAX_VALUES:
+                raise _too_many(event)
+            if sort is yaml.MappingStartEvent or sort is yaml.SequenceStartEvent:
+                if len(is_key) > MAX_DEPTH + 1:
+                    return  # the reader refuses it here
+                is_key.append(cycle((sort is yaml.MappingStartEvent, False)))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            is_key.pop()
+
+
+def _too_many(event: yaml.Event) -> YamlError:
+    return YamlError(_line(event), f"the file holds more than {MAX_VALUES} values")
 
 
 def _hint(lines: list[bytes], start: int, end: int) -> str:
@@ -124,13 +164,12 @@ class _Reader:
             if isinstance(event, yaml.NodeEvent) and (value := self._node(event, ())) is not None:
                 if self._document.value is not None:
                     raise YamlError(_line(event), "a second document starts here; the file must hold just one")
-                self._document.value = value
+                self._document.value, self._document.first_line = value, _line(event)
         return self._document
 
     def _node(self, event: Any, place: Place) -> Any:
         if len(place) > MAX_DEPTH:
             raise YamlError(_line(event), f"nested more than {MAX_DEPTH} levels deep")
-        self._document.lines.setdefault(place, _line(event))
         if (getattr(event, "tag", None) or "").startswith("!"):
             raise YamlError(_line(event), "tags are not read; put quotes around a value that starts with !")
         before = self._count
@@ -143,11 +182,11 @@ class _Reader:
         elif isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._node(item, (*place, number)) for number, item in enumerate(self._children())]
+            value = self._list(place)
         else:
             value = self._mapping(place)
         if self._count > MAX_VALUES:
-            raise YamlError(_line(event), f"the file holds more than {MAX_VALUES} values")
+            raise _too_many(event)
         if event.anchor and not isinstance(event, yaml.AliasEvent):
             self._anchors[event.anchor] = value, self._count - before
         return value
@@ -156,16 +195,25 @@ class _Reader:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
+    def _list(self, place: Place) -> list[Any]:
+        items, lines = list[Any](), list[int]()
+        for item in self._children():
+            lines.append(_line(item))
+            items.append(self._node(item, (*place, len(items))))
+        if lines:
+            self._document.entries[place] = lines
+        return items
+
     def _mapping(self, place: Place) -> dict[str, Any]:
+        lines: dict[str, int] = {}
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key in self._children():
             if not isinstance(key, yaml.ScalarEvent):
                 raise YamlError(_line(key), "a key must be text; put quotes around a value that starts with {{")
             if key.value in own:
-                first = self._document.lines[(*place, key.value)]
-                raise YamlError(_line(key), f"{key.value!r} is given twice; the first is in line {first}")
-            self._document.lines[(*place, key.value)] = _line(key)
+                raise YamlError(_line(key), f"{key.value!r} is given twice; the first is in line {lines[key.value]}")
+            lines[key.value] = _line(key)
             value = self._node(next(self._events), (*place, key.value))
             if key.value != "<<":
                 own[key.value] = value
@@ -174,7 +222,9 @@ class _Reader:
                 if not isinstance(other, dict):
                     raise YamlError(_line(key), "<< merges mappings only")
                 merged = other | merged
-        return merged | own
+        if lines:
+            self._document.entries[place] = lines
+        return merged | own if merged else own
 
     def _scalar(self, event: yaml.ScalarEvent) -> Any:
         if "${" in event.value:

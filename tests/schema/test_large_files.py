@@ -2,12 +2,15 @@
 
 import cProfile
 import pstats
+import tracemalloc
 
 import pytest
 
 from tests.harness.samples import checked
 from tocsin.domain import review
+from tocsin.schema import yaml_file
 from tocsin.schema.config import Config
+from tocsin.schema.errors import ConfigurationError
 from tocsin.schema.validation import validate
 
 
@@ -59,3 +62,24 @@ def test_rules_overlap_wherever_their_recipients_do():
         "rules[2].notify[0]: rule 'two'",
         "rules[3].notify[0]: rule 'two'",
     ]
+
+
+@pytest.mark.parametrize(
+    "content", [b"[%s]" % (b"1," * 9999), b"".join(b"k%d: {}\n" % n for n in range(9999))], ids=len
+)
+def test_too_many_values_are_refused_before_any_is_kept(monkeypatch, content):
+    monkeypatch.setattr(yaml_file, "MAX_VALUES", 10_000)
+    assert len(yaml_file.read_yaml(content, {}).value) == 9999
+    monkeypatch.setattr(yaml_file, "MAX_VALUES", 9999)
+    tracemalloc.start()
+    try:
+        with pytest.raises(yaml_file.YamlError, match="more than 9999 values"):
+            yaml_file.read_yaml(content, {})
+        assert tracemalloc.get_traced_memory()[1] < 300_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_only_the_first_of_very_many_mistakes_are_put_into_words():
+    with pytest.raises(ConfigurationError, match=r"(?s)rules\[0\]: must be a mapping.*and many more$"):
+        checked({"tenants": {"acme": {"rules": ["r"] * 1500}}})

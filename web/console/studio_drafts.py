@@ -55,7 +55,7 @@ class Draft:
         else:
             if not is_own or detail.startswith("this would break"):
                 return error
-        lines = {spelt(place): line for place, line in self.document.lines.items() if place}
+        lines = {spelt(place): line for place, line in self.document.lines.items()}
         if around := [place for place in lines if _is_within(field, place)]:
             return REST, f"line {lines[max(around, key=len)]}, {field}: {detail}"
         if field == "name":
