@@ -37,22 +37,24 @@ FROM (
     AND (:until::timestamptz IS NULL OR @rows.received_at < :until)
 
 -- name: search_failures
--- Each tenant's failures of one status are in order in an index.
+-- Each tenant's failures of one status are in order in an index. BETWEEN keeps `mishap` in the ordering, so that no other
+-- index gives it: once failures are common, the planner would walk the whole ledger for a status that has none.
 SELECT found.* FROM unnest(:tenants::text[]) AS owner (tenant)
 CROSS JOIN unnest(:statuses::text[]::delivery_status[]) AS each (status)
 CROSS JOIN LATERAL (
     SELECT d.tenant, d.received_at, d.id, d.status::text, d.reason FROM (
         SELECT * FROM deliveries d
-        WHERE (d.tenant, d.mishap) = (owner.tenant, each.status) AND @sought_failure(d)
+        WHERE d.tenant = owner.tenant AND d.mishap BETWEEN each.status AND each.status AND @sought_failure(d)
+            AND (:handled_too OR d.dismissed_at IS NULL)
             AND (:ids::bytea[] IS NULL OR d.id = ANY(:ids))
             AND (:failed_by::timestamptz IS NULL OR d.changed_at <= :failed_by)
             AND (:before_id::bytea IS NULL
                 OR d.received_at <= :before_received_at AND (d.received_at, d.id) < (:before_received_at, :before_id))
-        ORDER BY d.received_at DESC, d.id DESC
-        OFFSET 0  -- so the aftermath is looked up only until the page is full
+        ORDER BY d.mishap DESC, d.received_at DESC, d.id DESC
+        LIMIT (SELECT NULL::integer)  -- none, but it is planned for its first rows, and read only until the page is full
     ) d
     WHERE :handled_too OR (SELECT needs_attention FROM (@aftermath(d)) aftermath)
-    ORDER BY d.received_at DESC, d.id DESC
+    ORDER BY d.mishap DESC, d.received_at DESC, d.id DESC
     LIMIT :limit
 ) found
 ORDER BY received_at DESC, id DESC
