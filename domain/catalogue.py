@@ -1,7 +1,7 @@
 """Who is told what, and in which words. The file and the API are both validated straight into these classes."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import StrEnum
@@ -280,12 +280,13 @@ class Tenant(Validated):
     @cached_property
     def members(self) -> Callable[[str], tuple[str, ...]]:
         """The people of a group and of the groups within it, once each."""
+        groups = self.groups  # here and below: an index outlives its tenant, and must not keep it
 
         def gather(outermost: str) -> tuple[str, ...]:
             people: dict[str, None] = {}
             names, seen = [outermost], {outermost}
             for name in names:
-                group = self.groups.get(name, Group())
+                group = groups.get(name, Group())
                 people |= dict.fromkeys(group.people)
                 names += (inner for inner in dict.fromkeys(group.groups) if inner not in seen)
                 seen.update(group.groups)
@@ -296,8 +297,9 @@ class Tenant(Validated):
     @cached_property
     def rules_for(self) -> Callable[[str], list[Rule]]:
         """The rules for a kind, in their order."""
-        numbers = KindIndex((kind, number) for number, rule in enumerate(self.rules) for kind in rule.match.kind)
-        return lru_cache(256)(lambda kind: [self.rules[number] for number in sorted(set(numbers.find(kind)))])
+        rules = self.rules
+        numbers = KindIndex((kind, number) for number, rule in enumerate(rules) for kind in rule.match.kind)
+        return lru_cache(256)(lambda kind: [rules[number] for number in sorted(set(numbers.find(kind)))])
 
     @cached_property
     def why_no_rule_for(self) -> Callable[[str], str]:
@@ -319,7 +321,24 @@ class Tenant(Validated):
 
     @cached_property
     def incident_rules_for(self) -> Callable[[str], list[Rule]]:
-        return lru_cache(256)(lambda kind: [r for r in self.rules_for(kind) if r.opens_incidents and r.enabled])
+        rules_for = self.rules_for
+        return lru_cache(256)(lambda kind: [r for r in rules_for(kind) if r.opens_incidents and r.enabled])
+
+    @cached_property
+    def channels_of_rules(self) -> frozenset[Channel]:
+        return frozenset(link.channel for action in self._actions() for link in action.chain)
+
+    @cached_property
+    def categories_of_rules(self) -> frozenset[str | None]:
+        """Those that people can opt out of."""
+        return frozenset(action.category for action in self._actions() if not action.mandatory)
+
+    @cached_property
+    def categories_of_templates(self) -> frozenset[str | None]:
+        return frozenset(template.category for template in self.templates.values() if not template.retired)
+
+    def _actions(self) -> Iterator[Action]:
+        return (action for rule in self.rules if rule.enabled for action in rule.notify)
 
     def is_sensitive(self, kind: str) -> bool:
         return bool(self.sensitive and self._sensitive_kinds.find(kind))

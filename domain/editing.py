@@ -1,5 +1,6 @@
 """Works out what a write, a file or a rollback would change, and what that would break."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
@@ -9,9 +10,10 @@ from .items import Change, Item
 from .noise.doubts import control_doubts
 from .problems import Place, Problem
 from .review_items import Review
-from .stock import Stock
+from .stock import Shelf, Stock
 
 OPERATORS_OWN = (Section.SILENCES, Section.OVERRIDES)  # which a rollback leaves alone
+_NAMED_BY_RULES = {Section.POLICIES, Section.TEMPLATES, Section.PEOPLE, Section.GROUPS, Section.DESTINATIONS}
 
 
 def changes_to(stock: Stock, wanted: Iterable[Item]) -> list[Change]:
@@ -48,7 +50,7 @@ def edit_problems(before: Stock, tenant: str, changes: Collection[Change]) -> It
         yield from _errors(review, item)
     if any(item.section is Section.GROUPS for item in items):
         yield from review.cycles((Section.GROUPS,))
-    yield from _new_problems(before, after, tenant, _dependants(after, tenant, items))
+    yield from _new_problems(before, after, tenant, _dependants(before, tenant, items))
 
 
 def edit_doubts(stock: Stock, item: Item) -> Iterator[Problem]:
@@ -74,15 +76,15 @@ def _new_problems(before: Stock, after: Stock, tenant: str, items: Iterable[Item
 
 
 def _dependants(stock: Stock, tenant: str, items: Collection[Item]) -> Iterator[Item]:
+    """Those that stay as they are, so the stock from before the change has them."""
     changed = {(item.section, item.name) for item in items}
     has_strings = any(item.section is Section.LOCALES for item in items)
     if has_strings:
         templates = stock.shelf(tenant, Section.TEMPLATES).every_item()
         yield from (template for template in templates if (Section.TEMPLATES, template.name) not in changed)
-    for rule in stock.shelf(tenant, Section.RULES).every_item():
-        is_affected = has_strings or not changed.isdisjoint(_references(rule.value))
-        if is_affected and (Section.RULES, rule.name) not in changed:
-            yield rule
+    rules = stock.shelf(tenant, Section.RULES)
+    affected = rules.every_item() if has_strings else _rules_naming(rules, changed)
+    yield from (rule for rule in affected if (Section.RULES, rule.name) not in changed)
     for policy in stock.shelf(tenant, Section.POLICIES).every_item():
         is_affected = has_strings or not changed.isdisjoint(references_of(policy.value))
         if is_affected and (Section.POLICIES, policy.name) not in changed:
@@ -100,6 +102,20 @@ def _dependants(stock: Stock, tenant: str, items: Collection[Item]) -> Iterator[
     if any(item.value is None and item.section in (Section.PEOPLE, Section.GROUPS) for item in items):
         groups = stock.shelf(tenant, Section.GROUPS).every_item()
         yield from (group for group in groups if (Section.GROUPS, group.name) not in changed)
+
+
+def _rules_naming(rules: Shelf, changed: Iterable[tuple[Section, str]]) -> Iterable[Item]:
+    nameable = sorted(each for each in changed if each[0] in _NAMED_BY_RULES)
+    return {rule.name: rule for each in nameable for rule in rules.derived(_by_reference).get(each, ())}.values()
+
+
+def _by_reference(rules: Shelf) -> dict[tuple[Section, str], list[Item]]:
+    naming = defaultdict(list)
+    for rule in rules.every_item():
+        for section, name in _references(rule.value):
+            if name is not None:
+                naming[section, name].append(rule)
+    return naming
 
 
 def _references(rule: Rule) -> Iterator[tuple[Section, str | None]]:

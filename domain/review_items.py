@@ -34,7 +34,6 @@ from .templating import compiled, did_you_mean, is_template
 
 MAX_DEVICES = 100
 
-_MAX_HINTED = 2000  # names to look through for one that is spelt alike
 _MAX_HINTS = 20  # no more problems than that are shown
 _CHANNELS = {
     "email": Channel.EMAIL,
@@ -286,7 +285,8 @@ class Review:
         if code is None:
             return
         if (template := catalogue.template(tenant, code)) is None:
-            yield from self._unknown("template", code, [*tenant.templates, *catalogue.templates], place)
+            known = [*tenant.templates, *catalogue.templates] if self._unknowns < _MAX_HINTS else []
+            yield from self._unknown("template", code, known, place)
         elif channel is Channel.EMAIL and not (template.wording(Channel.EMAIL).subject or "").strip():
             yield Problem(place, f"template {code!r} has no subject, which email needs")
         elif channel and channel is not Channel.WEBHOOK and _has_text_only_elsewhere(template, channel):
@@ -298,7 +298,7 @@ class Review:
     def _unknown(self, what: str, name: str, known: Collection[str], place: Place) -> Iterator[Problem]:
         if name not in known:
             self._unknowns += 1
-            is_hinted = self._unknowns <= _MAX_HINTS and len(known) <= _MAX_HINTED
+            is_hinted = self._unknowns <= _MAX_HINTS
             yield Problem(place, f"unknown {what} {name!r}{did_you_mean(name, known) if is_hinted else ''}")
 
 

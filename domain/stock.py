@@ -1,19 +1,35 @@
 """Every item in force, and the catalogue that they make. A change costs the same however many people there are."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from .access import SYSTEM_TENANT
-from .catalogue import Catalogue, Scope, Section, Tenant
+from .catalogue import Catalogue, Rule, Scope, Section, Tenant
 from .items import MAPPINGS, WHOLE, Deployment, Item, TenantSettings
 from .noise.controls import Control
 from .owners import Owners
 
+T = TypeVar("T")
+
 _SHARDS = 512
-# What `Tenant.noise` is made from.
 _IN_FORCE = {Section.OVERRIDES, Section.SETTINGS, *(each for each in Section if each.name in Control.__members__)}
+_OF_RULES = {Section.RULES, Section.SETTINGS}  # the settings have their order
+# What each of a tenant's indexes is made from. A change to any other section leaves it as it is.
+_MADE_FROM = {
+    "noise": _IN_FORCE,
+    "rules_for": _OF_RULES,
+    "incident_rules_for": _OF_RULES,
+    "why_no_rule_for": _OF_RULES,
+    "channels_of_rules": _OF_RULES,
+    "categories_of_rules": _OF_RULES,
+    "categories_of_templates": {Section.TEMPLATES},
+    "members": {Section.GROUPS},
+    "override_timelines": {Section.SCHEDULE_OVERRIDES, Section.PEOPLE},
+    "_identities": {Section.PEOPLE},
+}
 
 
 class Shelf(Mapping[str, Any]):
@@ -21,6 +37,23 @@ class Shelf(Mapping[str, Any]):
 
     def __init__(self, shards: dict[int, dict[str, Item]]) -> None:
         self._shards = shards
+        self._derived: dict[object, Any] = {}
+
+    def derived(self, make: "Callable[[Shelf], T]") -> T:
+        """Made once for as long as the section stays as it is."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        made: T = self._derived[make]
+        return made
+
+    @property
+    def names(self) -> list[str]:
+        """In order."""
+        return self.derived(sorted)
+
+    def names_after(self, last: str) -> Iterator[str]:
+        names = self.names
+        return (names[place] for place in range(bisect_right(names, last), len(names)))
 
     def item(self, name: str) -> Item | None:
         shard = self._shards.get(hash(name) % _SHARDS)
@@ -98,12 +131,14 @@ class Stock:
             old = shelves.get(name, _BARE)
             shelves[name] = old | {section: old[section].after(new) for section, new in sections.items()}
             if WHOLE in shelves[name][Section.SETTINGS]:
-                tenants[name] = _tenant(shelves[name])
+                before = self.tenants.get(name)
+                rules = before.rules if before and _OF_RULES.isdisjoint(sections) else _rules(shelves[name])
+                tenants[name] = _tenant(shelves[name], rules)
                 if self.keeps_owners:
-                    owners = _owners(self.tenants.get(name), shelves[name], sections.get(Section.PEOPLE, ()))
+                    owners = _owners(before, shelves[name], sections.get(Section.PEOPLE, ()))
                     vars(tenants[name])["owners"] = owners
-                if name in self.tenants and _IN_FORCE.isdisjoint(sections):  # or a new device would rebuild its indexes
-                    vars(tenants[name])["noise"] = self.tenants[name].noise
+                if before:
+                    _keep_indexes(before, tenants[name], sections.keys())
             else:
                 tenants.pop(name, None)
         return Stock(shelves, tenants, self.keeps_owners)
@@ -116,13 +151,29 @@ def _owners(before: Tenant | None, shelves: Shelves, changed: Iterable[Item]) ->
     return before.owners.after((id, before.people.get(id), people.get(id)) for id in {item.name for item in changed})
 
 
-def _tenant(shelves: Shelves) -> Tenant:
-    """The file's rules come first, in its order, and then the API's by name."""
+def _keep_indexes(before: Tenant, after: Tenant, changed: Collection[Section]) -> None:
+    """Or the router would stop to make them all again for each new device."""
+    made = vars(before)
+    for index, sections in _MADE_FROM.items():
+        if index in made and sections.isdisjoint(changed):
+            vars(after)[index] = made[index]
+    if "noise" in made and Section.SETTINGS not in changed:
+        for section in {Section.SILENCES, Section.OVERRIDES}.difference(changed):  # there can be thousands of each
+            setattr(after.noise, section.key, getattr(before.noise, section.key))
+
+
+def _rules(shelves: Shelves) -> tuple[Rule, ...]:
+    """The file's come first, in its order, and then the API's by name."""
+    rules = {item.name: item.value for item in shelves[Section.RULES].every_item()}
+    declared = [rules.pop(name) for name in shelves[Section.SETTINGS][WHOLE].rule_order]
+    return (*declared, *(rules[name] for name in sorted(rules)))
+
+
+def _tenant(shelves: Shelves, rules: tuple[Rule, ...]) -> Tenant:
     settings: TenantSettings = shelves[Section.SETTINGS][WHOLE]
-    rules = shelves[Section.RULES]
     return _StockedTenant(
         **{section.key: shelves[section] for section in MAPPINGS},
-        rules=tuple(rules[name] for name in dict.fromkeys((*settings.rule_order, *sorted(rules)))),
+        rules=rules,
         sensitive=settings.sensitive,
         ephemeral=settings.ephemeral,
         region=settings.region,

@@ -55,10 +55,9 @@ class Board(NamedTuple):
 
 
 def categories_of(catalogue: Catalogue, tenant: Tenant, also: Iterable[str | None]) -> list[str]:
-    templates = (catalogue.template(tenant, code) for code in {*tenant.templates, *catalogue.templates})
-    of_templates = (template.category for template in templates if template and not template.retired)
-    of_actions = (action.category for action in _actions(tenant) if not action.mandatory)
-    return sorted(filter(None, {*of_templates, *of_actions, *also}))
+    shared = (template for code, template in catalogue.templates.items() if code not in tenant.templates)
+    of_shared = (template.category for template in shared if not template.retired)
+    return sorted(filter(None, {*of_shared, *tenant.categories_of_templates, *tenant.categories_of_rules, *also}))
 
 
 def endpoints_by_channel(
@@ -68,7 +67,7 @@ def endpoints_by_channel(
     tenant, found = catalogue.tenants[tenant_name], {}
     if (person := tenant.people.get(person_id)) is None:
         return {Channel.INBOX: [person_id]}
-    in_use = {*also, *(link.channel for action in _actions(tenant) for link in action.chain)}
+    in_use = {*also, *tenant.channels_of_rules}
     for channel in Channel:
         is_served = channel is not Channel.INBOX and any(
             account.wanted and account.serves(tenant_name, channel) for account in catalogue.providers.values()
@@ -78,7 +77,3 @@ def endpoints_by_channel(
             addressees = addressees_of(routes_of(catalogue), tenant, order, _NO_VARIABLES, declared=False)
             found[channel] = [endpoint_on(channel, addressee.address) for addressee, _ in addressees]
     return found
-
-
-def _actions(tenant: Tenant) -> Iterable[Action]:
-    return (action for rule in tenant.rules if rule.enabled for action in rule.notify)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextvars import ContextVar
 from difflib import get_close_matches
 from functools import cached_property, lru_cache, partial
+from itertools import islice
 from typing import Any, Protocol
 
 import minijinja
@@ -21,6 +22,7 @@ MAX_RENDERED_LENGTH = 1024 * 1024
 _MAX_TAG = 4096  # characters, apart from its strings
 _MAX_BRANCHES = 500
 _FUEL = 1_000_000  # engine instructions for one rendering
+_MAX_HINTED = 2000  # names to look through for one that is spelt alike
 
 _NO_READER = "t() and the filters for dates and numbers work only in a template's subject, body and html"
 
@@ -52,7 +54,8 @@ def as_value(value: str) -> Text:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    close = get_close_matches(word, list(choices), n=1)
+    choices = list(islice(choices, _MAX_HINTED + 1))
+    close = get_close_matches(word, choices, n=1) if len(choices) <= _MAX_HINTED else []
     return f"; did you mean {close[0]!r}?" if close else ""
 
 

@@ -1,10 +1,10 @@
 """Reads and writes one item of a tenant's catalogue, of whatever section."""
 
 import asyncio
-import heapq
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from msgspec import structs
@@ -113,9 +113,10 @@ def _found(shelf: Shelf, search: str, paging: Paging) -> Page[Item]:
 
     def fits(item: Item) -> bool:
         names = f"{item.name} {getattr(item.value, 'name', None) or ''}".casefold()
-        return item.name > (paging.cursor or "") and all(word in names for word in words)
+        return all(word in names for word in words)
 
-    found = heapq.nsmallest(paging.limit + 1, filter(fits, shelf.every_item()), key=lambda item: item.name)
+    rest = filter(None, map(shelf.item, shelf.names_after(paging.cursor or "")))
+    found = list(islice(filter(fits, rest), paging.limit + 1))
     return Page(found[: paging.limit], found[-2].name if len(found) > paging.limit else None)
 
 

@@ -1,17 +1,17 @@
 """People's addresses: which are verified and which suppressed, and the codes that verify them."""
 
-import heapq
 import math
 import secrets
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import islice
 
 from msgspec import UNSET
 
 from ..domain import verification
 from ..domain.access import Right
 from ..domain.addresses import BY_PHONE, Channel
-from ..domain.catalogue import Catalogue, Tenant
+from ..domain.catalogue import Catalogue, Section, Tenant
 from ..domain.contacts import STOP, Endpoint, endpoints_of, providers_for
 from ..domain.outcomes import Result
 from ..domain.routes import routes_of
@@ -136,11 +136,11 @@ async def _reports(db: Session, tenant: str, endpoints: Sequence[Endpoint], *, r
 
 async def _page(call: Call, person: str | None, paging: Paging, *, reveal: bool) -> Page[ContactReport]:
     """A page has all the addresses of `limit` people."""
-    name, catalogue, keyring = await call.one_tenant(), await call.catalogue(), call.store.keyring
+    name, (*_, stock, catalogue), keyring = await call.one_tenant(), await call.revision(), call.store.keyring
     if person is None:
         [after] = place_of(keyring, _LISTING, paging.cursor) if paging.cursor else [""]
-        everyone = catalogue.tenants.get(name, Tenant()).people
-        people = heapq.nsmallest(paging.limit + 1, (id for id in everyone if id > after))
+        rest = stock.shelf(name, Section.PEOPLE).names_after(after) if name in stock.tenants else ()
+        people = list(islice(rest, paging.limit + 1))
     else:
         people = [person]
     endpoints = [endpoint for id in people[: paging.limit] for endpoint in _endpoints(catalogue, name, id)]

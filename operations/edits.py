@@ -26,6 +26,12 @@ def latest_of(call: Call) -> Latest:
     return call.services.latest
 
 
+async def own_stock(call: Call) -> tuple[str, Stock]:
+    """The caller's tenant, and what is in force. That is nothing for a tenant that the file no longer has."""
+    tenant, stock = await call.one_tenant(), (await call.revision()).stock
+    return tenant, stock if tenant in stock.tenants else Stock()
+
+
 @asynccontextmanager
 async def editing_tenant(call: Call) -> AsyncIterator[tuple[Session, str, Stock]]:
     tenant = await call.one_tenant()

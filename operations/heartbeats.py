@@ -1,12 +1,12 @@
 """Check-ins, and where heartbeats stand."""
 
-import heapq
-from collections.abc import Mapping
 from datetime import datetime
+from itertools import islice
 
 from ..domain.access import Right
-from ..domain.catalogue import Tenant
+from ..domain.catalogue import Section
 from ..domain.heartbeats import Heartbeat, Watch
+from ..domain.stock import Shelf
 from ..runtime import metrics
 from ..schema.errors import NotFound
 from ..schema.heartbeats import HeartbeatReport
@@ -15,6 +15,7 @@ from ..schema.requests import Paging
 from ..store import heartbeats
 from ..store.pages import cursor_at, place_of
 from .calls import Call, operation
+from .edits import own_stock
 
 _LISTING = "heartbeats"
 
@@ -35,17 +36,17 @@ async def list_states(call: Call, paging: Paging) -> Page[HeartbeatReport]:
     """List the heartbeats by name, each with its state."""
     (tenant, declared), keyring = await _heartbeats(call), call.store.keyring
     [after] = place_of(keyring, _LISTING, paging.cursor) if paging.cursor else [""]
-    visible = (name for name, heartbeat in declared.items() if name > after and _covers(call, name, heartbeat))
-    names = heapq.nsmallest(paging.limit + 1, visible)
+    visible = (name for name in declared.names_after(after) if _covers(call, name, declared[name]))
+    names = list(islice(visible, paging.limit + 1))
     async with call.store.session() as db:
         watches = await heartbeats.named(db, tenant, names)
     reports = [_report(tenant, name, declared[name], watches.get(name), call.now) for name in names[: paging.limit]]
     return Page(reports, cursor_at(keyring, _LISTING, [names[-2]]) if len(names) > paging.limit else None)
 
 
-async def _heartbeats(call: Call) -> tuple[str, Mapping[str, Heartbeat]]:
-    tenant = await call.one_tenant()
-    return tenant, (await call.catalogue()).tenants.get(tenant, Tenant()).heartbeats
+async def _heartbeats(call: Call) -> tuple[str, Shelf]:
+    tenant, stock = await own_stock(call)
+    return tenant, stock.shelf(tenant, Section.HEARTBEATS)
 
 
 def _covers(call: Call, name: str, heartbeat: Heartbeat) -> bool:

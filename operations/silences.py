@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
@@ -11,12 +12,13 @@ from ..domain.base64url import from_base64url, to_base64url
 from ..domain.catalogue import Section
 from ..domain.editing import OPERATORS_OWN, changes_to
 from ..domain.items import Item
-from ..domain.noise.spans import SpanState, ended, standing
+from ..domain.noise.spans import SpanState, ended, placed, standing
 from ..domain.reach import overreach
 from ..domain.selector_text import selector_fields, selector_words
-from ..domain.stock import Stock
+from ..domain.stock import Shelf, Stock
 from ..schema.catalogue import Precondition
 from ..schema.errors import Conflict, Forbidden, Invalid, NotFound, read_field
+from ..schema.items import plain_of
 from ..schema.reports import Page
 from ..schema.requests import Paging
 from ..schema.silence_terms import control_report, read_terms
@@ -24,7 +26,7 @@ from ..schema.silences import ControlReport, NewOverride, NewSilence, Terms
 from ..store.database import Session
 from .actors import author_of
 from .calls import Call, operation
-from .edits import commit, editing_tenant, latest_of, require_writable, save_item, warnings_of
+from .edits import commit, editing_tenant, own_stock, require_writable, save_item, warnings_of
 
 MAX_UNEXPIRED = 10_000  # of each section, in a tenant
 KEPT = timedelta(days=7)  # after it has expired
@@ -51,16 +53,18 @@ async def list_controls(
     call: Call, section: Section, states: Collection[SpanState], matchers: Sequence[str], paging: Paging
 ) -> Page[ControlReport]:
     """List silences or overrides, the latest written first. With no states, those that have not expired."""
-    tenant, stock = await _current(call)
+    tenant, stock = await own_stock(call)
     words = read_field("matcher", lambda: set(selector_words(selector_fields(matchers))))
     after, now, states = _place_in(paging.cursor), call.now, states or (SpanState.ACTIVE, SpanState.PENDING)
 
     def listed() -> Iterator[ControlReport]:
-        for item in sorted(stock.shelf(tenant, section).every_item(), key=_place):
-            if (after is None or _place(item) > after) and not overreach(item.value.match, call.caller):
-                report = control_report(item, stock.tenants[tenant].timezone, now)
-                if report.state in states and words.issubset(selector_words(report.match)):
-                    yield report
+        shelf = stock.shelf(tenant, section)
+        items = shelf.derived(_latest_first)
+        for item in islice(items, bisect_right(items, after, key=_place) if after else 0, None):
+            if words and not words <= shelf.derived(_words_by_name)[item.name]:
+                continue
+            if _state(stock, item, now) in states and not overreach(item.value.match, call.caller):
+                yield _report(stock, item, now)
 
     reports = await asyncio.to_thread(list, islice(listed(), paging.limit + 1))
     return Page(reports[: paging.limit], _cursor(reports[-2]) if len(reports) > paging.limit else None)
@@ -69,7 +73,7 @@ async def list_controls(
 @operation(Right.OPERATE)
 async def show_control(call: Call, section: Section, name: str) -> ControlReport:
     """Show one silence or override."""
-    tenant, stock = await _current(call)
+    tenant, stock = await own_stock(call)
     return _report(stock, _visible(call, stock, tenant, section, name), call.now)
 
 
@@ -101,7 +105,7 @@ async def end_control(call: Call, section: Section, name: str) -> ControlReport:
 
 async def forget_expired(call: Call, limit: int) -> int:
     """Removes the tenant's that have been expired for KEPT, and returns how many."""
-    tenant, stock = await _current(call)
+    tenant, stock = await own_stock(call)
     if not await asyncio.to_thread(any, _long_expired(stock, tenant, call.now)):  # without taking the lock
         return 0
     async with editing_tenant(call) as (db, tenant, stock):
@@ -121,11 +125,6 @@ async def _write(call: Call, db: Session, stock: Stock, item: Item, terms: Terms
     report.revision = (await save_item(call, db, stock, item, verb, ends_at=ends_at, bypass=bypass)).revision
     report.warnings = warnings_of(stock, item)
     return report
-
-
-async def _current(call: Call) -> tuple[str, Stock]:
-    tenant, stock = await call.one_tenant(), (await latest_of(call).current(call.store)).stock
-    return tenant, stock if tenant in stock.tenants else Stock()
 
 
 def _visible(call: Call, stock: Stock, tenant: str, section: Section, name: str) -> Item:
@@ -149,11 +148,24 @@ def _has_been_expired(stock: Stock, item: Item, since: datetime) -> bool:
 
 
 def _is_expired(stock: Stock, item: Item, now: datetime) -> bool:
-    return standing(item.value, stock.tenants[item.tenant].timezone, now) is SpanState.EXPIRED
+    return _state(stock, item, now) is SpanState.EXPIRED
+
+
+def _state(stock: Stock, item: Item, now: datetime) -> SpanState:
+    zone = stock.tenants[item.tenant].timezone
+    return standing(placed(item.value, zone), zone, now)
 
 
 def _has_ended(item: Item, now: datetime) -> bool:
     return item.value.ends_at is not None and item.value.ends_at <= now
+
+
+def _latest_first(shelf: Shelf) -> list[Item]:
+    return sorted(shelf.every_item(), key=_place)
+
+
+def _words_by_name(shelf: Shelf) -> dict[str, set[str]]:
+    return {item.name: set(selector_words(plain_of(item.value.match))) for item in shelf.every_item()}
 
 
 def _place(item: Item) -> tuple[int, str]:

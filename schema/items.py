@@ -56,7 +56,7 @@ def invalid(problems: Iterable[Problem]) -> Invalid:
 
 def item_report(item: Item) -> ItemReport:
     hidden = [field.name for field in fields(item.value) if not field.repr and getattr(item.value, field.name)]
-    return ItemReport(item.name, "file" if item.declared else "api", item.revision, _plain(item.value), hidden)
+    return ItemReport(item.name, "file" if item.declared else "api", item.revision, plain_of(item.value), hidden)
 
 
 def change_report(change: Change, *, with_values: bool = False) -> ChangeReport:
@@ -67,14 +67,14 @@ def change_report(change: Change, *, with_values: bool = False) -> ChangeReport:
     return report
 
 
-def _plain(value: Any) -> Any:
+def plain_of(value: Any) -> Any:
     if is_dataclass(value):
         given = (f.name for f in fields(value) if f.repr and getattr(value, f.name) != _default(f))
-        return {name: _plain(getattr(value, name)) for name in given}
+        return {name: plain_of(getattr(value, name)) for name in given}
     if isinstance(value, Mapping):
-        return {str(key): _plain(part) for key, part in value.items()}
+        return {str(key): plain_of(part) for key, part in value.items()}
     if isinstance(value, tuple):
-        return [_plain(part) for part in value]
+        return [plain_of(part) for part in value]
     if isinstance(value, datetime):
         return (value.astimezone(UTC) if value.tzinfo else value).isoformat().replace("+00:00", "Z")
     if isinstance(value, time):
