@@ -76,6 +76,11 @@ class Call:
             return self.config.catalogue()
         return (await self.services.latest.current(self.store)).catalogue
 
+    async def tenant_names(self) -> Collection[str]:
+        if self.services.latest is None:
+            return self.config.tenants
+        return await self.services.latest.tenant_names(self.store)
+
     async def revision(self) -> "Revision":
         return await _present(self.services.latest, "the database").current(self.store)
 
@@ -83,7 +88,7 @@ class Call:
         """A command may leave it out if there is only one."""
         if self.caller.tenant is not None:
             return self.caller.tenant
-        tenants = (await self.catalogue()).tenants
+        tenants = await self.tenant_names()
         ordinary = [name for name in tenants if name != SYSTEM_TENANT]
         if self.tenant is None and len(ordinary) > 1:
             raise ConfigurationError(f"choose a tenant with --tenant: {', '.join(tenants)}")

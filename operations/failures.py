@@ -34,10 +34,9 @@ _SUMMARISED = timedelta(days=7)
 @operation(Right.VIEW)
 async def list_failures(call: Call, which: FailureSearch, paging: Paging, *, handled_too: bool) -> Page[FailureReport]:
     """List the failures that need attention, newest first, each with whether it can be retried."""
-    catalogue, now = await call.catalogue(), call.now
+    catalogue, tenants, now = await call.catalogue(), await _tenants(call), call.now
     paging = paging._replace(limit=min(paging.limit, REVEALED_AT_ONCE))  # a verdict takes the message
     async with call.store.transaction() as db:
-        tenants = _tenants(call, catalogue)
         found, cursor = await failures.search(db, call.sight, tenants, which, paging, handled_too=handled_too)
     async with call.store.session() as db:
         stored = await failures.read(db, [each.ref for each in found])
@@ -51,7 +50,7 @@ async def summarise_failures(call: Call, which: FailureSearch, *, newest: int | 
     """Count failures by cause, over a week unless it is told otherwise."""
     reach = _SUMMARISED if newest is None else _ANY_AGE  # then it reads only so many of each status
     which = structs.replace(which, since=which.since or (which.until or call.now) - reach)
-    tenants = _tenants(call, await call.catalogue())
+    tenants = await _tenants(call)
     async with call.store.transaction() as db:
         return await failures.causes(db, call.sight, tenants, which, newest)
 
@@ -109,8 +108,8 @@ async def dismiss(call: Call, asked: Dismissal) -> TaskReport:
     return await start_bulk(call, TaskType.DISMISS_FAILURES, tenant, "failures.dismiss", asked, Dismissing(asked))
 
 
-def _tenants(call: Call, catalogue: Catalogue) -> set[str]:
-    return {call.tenant} if call.tenant else {*catalogue.tenants, SYSTEM_TENANT}
+async def _tenants(call: Call) -> set[str]:
+    return {call.tenant} if call.tenant else {*await call.tenant_names(), SYSTEM_TENANT}
 
 
 async def _state_for(

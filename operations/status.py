@@ -33,7 +33,7 @@ async def show_system_status(call: Call) -> SystemStatus:
 
     async def from_database() -> None:
         store = call.store  # first, for the reason why there is none
-        tenants = {SYSTEM_TENANT, *(await call.catalogue()).tenants}
+        tenants = {SYSTEM_TENANT, *await call.tenant_names()}
         async with store.transaction() as db:
             report.workers = await health.workers(db)
             report.problems += (f"nothing runs as {role}" for role in vacant_roles(report.workers, tuple(Role)))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -54,6 +54,14 @@ class Latest:
     async def current(self, store: Store) -> Revision:
         """Like `get`, but all who ask at once share one round trip."""
         return await self._readers.submit(store)
+
+    async def tenant_names(self, store: Store) -> Collection[str]:
+        """Many commands need no more of the catalogue than this, and a large one takes a second to load."""
+        if self._revision is None:
+            async with store.session() as db:
+                if names := [name for (name,) in await db.run("tenant_names")]:
+                    return names
+        return (await self.current(store)).catalogue.tenants
 
     async def _read(self, stores: list[Store]) -> Revision:
         async with stores[0].session() as db:

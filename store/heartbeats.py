@@ -14,8 +14,8 @@ MISS = Column("heartbeats", Miss)  # by name
 
 
 async def follow(db: Session, revision: Revision, now: datetime) -> None:
-    """Once for each revision of the catalogue. Needs a transaction."""
-    if await db.run("advance_heartbeats_revision", revision=revision.number):
+    """Once for each revision of the catalogue that concerns them. Needs a transaction."""
+    if await db.value("advance_heartbeats_revision", revision=revision.number):
         rows = [
             (tenant_name, name, f"{heartbeat.every} {heartbeat.leeway}")
             for tenant_name, tenant in revision.catalogue.tenants.items()

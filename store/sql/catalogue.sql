@@ -41,6 +41,9 @@ FROM unnest(:tenant::text[], :section::text[], :key::bytea[], :is_removed::boole
 SELECT tenant, section, key, revision, sealed FROM catalogue_items
 WHERE revision > :revision AND is_latest IS NOT false ORDER BY revision;
 
+-- name: tenant_names
+SELECT tenant FROM catalogue_items WHERE section = 'settings' AND is_latest AND NOT is_removed ORDER BY tenant;
+
 -- name: search_items
 SELECT tenant, section, key, revision, sealed FROM catalogue_items
 WHERE (tenant, section) = (:tenant, :section) AND is_latest AND NOT is_removed AND key > coalesce(:before_key::bytea, '')

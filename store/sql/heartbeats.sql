@@ -1,5 +1,7 @@
 -- name: advance_heartbeats_revision
-UPDATE heartbeats_revision SET revision = :revision WHERE revision < :revision RETURNING revision;
+-- Whether any heartbeat can have changed since the last one. A tenant comes and goes with its settings.
+UPDATE heartbeats_revision new SET revision = :revision FROM heartbeats_revision old WHERE new.revision < :revision
+RETURNING (SELECT bool_or(section IN ('heartbeats', 'settings')) FROM catalogue_items WHERE revision > old.revision);
 
 -- name: lock_heartbeats
 -- In the order in which check-ins lock them.

@@ -1,0 +1,70 @@
+"""What is asked of the database does not grow with what it holds."""
+
+import json
+
+from tests.harness.samples import checked
+from tocsin.domain.catalogue import Section
+from tocsin.domain.failures import FAILURES
+from tocsin.operations.catalogue import list_items, put_item
+from tocsin.operations.configuration import Fingerprints, apply_catalogue
+from tocsin.schema.catalogue import Precondition
+from tocsin.schema.requests import Paging
+from tocsin.store import heartbeats, items
+from tocsin.store.queries import QUERIES
+
+# The oldest hundred need attention. Then came an outage, which was dismissed, and then all went well.
+LEDGER = """
+    INSERT INTO deliveries (received_at, due_at, changed_at, dismissed_at, revision, status, mishap, id, tenant, kind,
+        event_id, channel, lane, endpoint, destination, ordered, sealed)
+    SELECT at, at, at, CASE WHEN n BETWEEN 101 AND 2000 THEN at END, 1, status, mishap_of(status), int4send(n), 'acme',
+        'k', n, 'email', 'normal', '', '', false, ''
+    FROM generate_series(1, 3000) n, LATERAL (
+        SELECT date_trunc('month', now(), 'UTC') + n * interval '1 s' AS at,
+            CASE WHEN n <= 2000 THEN 'failed' ELSE 'sent' END::delivery_status AS status
+    ) made"""
+
+
+def rows_read(plan):
+    is_scan = plan.get("Relation Name", "").startswith("deliveries")
+    own = is_scan * (plan["Actual Rows"] + plan.get("Rows Removed by Filter", 0)) * plan["Actual Loops"]
+    return own + sum(map(rows_read, plan.get("Plans", ())))
+
+
+async def test_a_page_of_failures_reads_neither_what_was_sent_nor_what_was_dismissed(stack):
+    await stack.sql(LEDGER)
+    await stack.sql("ANALYZE deliveries")
+    query, asked = QUERIES["search_failures"], {"tenants": ["acme"], "statuses": list(FAILURES), "limit": 20}
+    for handled_too in (False, True):
+        values = map((asked | {"handled_too": handled_too}).get, query.parameters)
+        [(text,)] = await stack.sql(f"EXPLAIN (ANALYZE, FORMAT JSON) {query.text}", *values)
+        plan = json.loads(text)[0]["Plan"]
+        assert plan["Actual Rows"] == 20
+        assert rows_read(plan) < 100
+
+
+async def test_what_needs_none_of_the_catalogue_leaves_it_alone(stack, monkeypatch):
+    call = await stack.call("acme")
+
+    async def declare(**tenants):
+        config, _ = checked({"tenants": tenants})
+        await apply_catalogue(call, config, Fingerprints(None, {}), 1, starting=True)
+
+    async def follow():
+        """Returns the heartbeats that it has looked at since the last time."""
+        async with call.store.transaction() as db:
+            await heartbeats.follow(db, await call.revision(), call.now)
+        return sorted(name for (name,) in await stack.sql("DELETE FROM heartbeats RETURNING name"))
+
+    await declare(acme={"heartbeats": {"backup": {"every": "1d"}}}, gone={})
+    assert await follow() == ["backup"]
+    await put_item(call, Section.PEOPLE, "ada", {}, Precondition())
+    assert await follow() == []
+    await put_item(call, Section.HEARTBEATS, "export", {"every": "1d"}, Precondition())
+    await put_item(call, Section.PEOPLE, "bo", {}, Precondition())
+    assert await follow() == ["backup", "export"]
+
+    await declare(acme={})
+    monkeypatch.delattr(items, "written_since")
+    command = await stack.call()
+    assert await command.one_tenant() == "acme"
+    assert len((await list_items(command, Section.PEOPLE, Paging(10))).items) == 2
