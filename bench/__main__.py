@@ -13,7 +13,7 @@ import uvloop
 from tests.harness.hooks import SECRET
 from tocsin.cli.wiring.servers import free_port
 
-from . import api, backtest, broadcast, console, incidents, large, noise, replay, sizes, soak, trials
+from . import api, backtest, broadcast, console, desk, incidents, large, noise, replay, sizes, soak, trials
 from .inbox import HEAVY, fill_inboxes
 from .receivers import Receivers
 from .systems import ALERTMANAGER, Alertmanager, Tocsin
@@ -159,6 +159,14 @@ class Bench:
                 signed_in = await (await system.stack.api("inbox")).post("/v1/inbox-tokens", json={"person": HEAVY})
                 times.append(await api.page_times(await system.stack.api(token=signed_in.json()["token"]), _INBOX))
         _compare(*times)
+
+    async def desk(self):
+        """Operations with 10,000 of each thing and with 1,000; and commands' start-up. Commands are in CPU time"""
+        usual, large, starts = await desk.measure()
+        _compare(usual, large)
+        bare = starts.pop("python")
+        for words, taken in starts.items():
+            _ratio(f"tocsin {words}, {taken:.0f} ms / bare Python, {bare:.0f} ms", taken, bare)
 
     async def noise(self):
         """The first trial again, with preferences, a throttle and 1,000 silences"""
@@ -309,6 +317,7 @@ async def main():
         "ingest",
         "scale",
         "inbox",
+        "desk",
         "noise",
         "timers",
         "broadcast",

@@ -47,14 +47,14 @@ async def fill_ledger(system, start, events, fan_out):
     await eventually(is_full, "the ledger to fill", 1800)
 
 
-async def page_times(client, paths):
+async def page_times(client, paths, count=_READINGS):
     """The median milliseconds for each. A path that ends in `cursor=` is given that of its second page."""
     times = {}
     for label, path in paths.items():
         if path.endswith("cursor="):
             path += (await client.get(path)).json()["next"]
         readings = []
-        for _ in range(_READINGS):
+        for _ in range(count):
             started = time.monotonic()
             (await client.get(path)).raise_for_status()
             readings.append((time.monotonic() - started) * 1000)
