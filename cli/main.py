@@ -46,6 +46,7 @@ from . import (
     waiting,
 )
 from .overview import Overview, print_version
+from .wiring.garbage import collect_seldom
 
 app = typer.Typer(
     help="Tocsin turns events into notifications that arrive once, or into a recorded reason why not.",
@@ -102,6 +103,7 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
     atexit.register(gc.freeze)  # or a fifth of a command goes on collecting what is about to be dropped
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that is not UTF-8 still gets its answer

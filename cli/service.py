@@ -15,7 +15,7 @@ from .options import DEFAULT_CONFIG, ConfigFile, Embedded
 
 def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Validate a configuration. Needs no server."""
-    from ..operations.configuration import check_config
+    from ..operations.checking import check_config
 
     checked, warnings = check_config(config)
     for warning in warnings:

@@ -112,7 +112,7 @@ def _replace(path: Path, content: bytes) -> None:
 
 def _report(config: Path, packed: "Packed") -> None:
     """With the warnings of `tocsin check`, which say what is left to do: a group to fill, a provider to add."""
-    from ..operations.configuration import check_config
+    from ..operations.checking import check_config
 
     for added in packed.added:
         print(f"{packed.tenant} {'now' if added.items else 'already'} has the pack {added.pack}")

@@ -1,6 +1,5 @@
 """`tocsin tasks`, and what the commands that start one share."""
 
-import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
@@ -94,6 +93,8 @@ def started(
 
 
 async def follow(call: "Call", report: TaskReport, *, detach: bool) -> TaskReport:
+    import asyncio
+
     from ..operations.tasks import show_task
 
     try:

@@ -11,7 +11,7 @@ from ..schema.bare_config import bare_catalogue
 from ..schema.cases import CaseReport, CasesFile
 from ..schema.config_file import read_file
 from ..schema.errors import ConfigurationError
-from .configuration import SETTINGS_CLASSES
+from .checking import SETTINGS_CLASSES
 
 _PATTERNS = ("*.test.yaml", "*.test.yml")
 _IF_UNSET = " A file of cases can have an `environment`."

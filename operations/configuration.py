@@ -1,16 +1,15 @@
-"""Checks a configuration file, and makes its catalogue the one in force."""
+"""Makes a configuration file's catalogue the one in force."""
 
 import asyncio
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..channels.registry import PROVIDERS, provider_class
+from ..channels.registry import PROVIDERS
 from ..domain import editing
 from ..domain.access import Right
 from ..domain.catalogue import Catalogue, Section
@@ -22,38 +21,13 @@ from ..domain.stock import Stock
 from ..domain.templating import is_template
 from ..schema.catalogue import Edit
 from ..schema.catalogue_file import CatalogueFile
-from ..schema.config import Config, ProviderSettings
-from ..schema.config_file import load_config, type_named
+from ..schema.config import Config
 from ..schema.errors import ConfigurationError, Conflict, Unavailable
 from ..schema.validation import MAX_REPORTED, spelt
 from ..store import circuits, health
 from ..store.database import Session
 from .calls import Call, operation
 from .edits import commit, latest_of
-
-
-def check_config(path: Path, running: Config | None = None) -> tuple[Config, list[str]]:
-    """The configuration and any warnings. Needs no server. Raises ConfigurationError.
-
-    It loads the requested plug-ins, or keeps to those of the configuration that is `running`.
-    """
-    return load_config(path, SETTINGS_CLASSES, partial(_plug_in, running))
-
-
-def _plug_in(running: Config | None, config: Config) -> list[Problem]:
-    is_built_in = all(type_named(provider) in PROVIDERS for provider in config.providers.values())
-    if is_built_in and not config.plugins.folder and not config.plugins.required:
-        return []
-    from ..channels.plugins.configuring import plug_in  # slow to import, and to search the environment
-
-    return plug_in(config, running.plugins.found if running else None)
-
-
-def _settings_class(type_name: str) -> type[ProviderSettings]:
-    return provider_class(type_name).Settings
-
-
-SETTINGS_CLASSES = {name: partial(_settings_class, name) for name in PROVIDERS}
 
 
 class Fingerprints(NamedTuple):

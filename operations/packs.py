@@ -7,7 +7,7 @@ from ..domain.templating import did_you_mean
 from ..schema.bare_config import bare_catalogue
 from ..schema.errors import ConfigurationError
 from ..schema.packs import Added, Pack, PackedFile
-from .configuration import SETTINGS_CLASSES
+from .checking import SETTINGS_CLASSES
 
 
 class Packed(NamedTuple):

@@ -3,15 +3,30 @@
 import logging
 import sys
 import traceback
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import structlog
-from structlog.typing import EventDict
+from typing import TYPE_CHECKING, Any, cast
 
 from ..schema.errors import ConfigurationError, Unavailable
 
-log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+if TYPE_CHECKING:
+    from structlog.typing import EventDict, FilteringBoundLogger
+
+
+class _LateLogger:
+    """Few commands ever log, and structlog is slow to import."""
+
+    @cached_property
+    def _logger(self) -> Any:
+        import structlog
+
+        return structlog.get_logger()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._logger, name)
+
+
+log = cast("FilteringBoundLogger", _LateLogger())
 
 
 def describe(error: BaseException) -> str:
@@ -24,7 +39,7 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__} ({code})" if code else type(error).__name__
 
 
-def _describe_exception(_logger: Any, _method: str, event: EventDict) -> EventDict:
+def _describe_exception(_logger: Any, _method: str, event: "EventDict") -> "EventDict":
     info = event.pop("exc_info", None)
     error = sys.exception() if info is True else info[1] if isinstance(info, tuple) else info
     if isinstance(error, BaseException):
@@ -43,6 +58,8 @@ class _Libraries(logging.Handler):
 
 
 def configure_logs(**context: object) -> None:
+    import structlog
+
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,

@@ -8,7 +8,10 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-_PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
+# Each starts with a fixed character, which is many times quicker to search for, and every command waits for this.
+_HEADING = re.compile(r"\n-- (name|part): (\w+)\n")
+_COMMENT = re.compile(r"--.*")
+_PARAMETER = re.compile(r":(?<![:\w]:)([a-z_]+)")
 _PART = re.compile(r"@(\w+)\((\w+)\)")
 
 
@@ -17,23 +20,24 @@ class Query(NamedTuple):
     parameters: tuple[str, ...]
 
 
-def _texts(sort: str) -> dict[str, str]:
-    section = re.compile(rf"^-- {sort}: (\w+)\n(.*?)(?=^-- (?:name|part):|\Z)", re.M | re.S)
-    return {
-        name: re.sub(r"--.*", "", text)
-        for file in (files(__package__) / "sql").iterdir()
-        for name, text in section.findall(file.read_text("utf-8"))
-    }
+def _texts() -> dict[str, dict[str, str]]:
+    """By sort and name."""
+    texts: dict[str, dict[str, str]] = {"name": {}, "part": {}}
+    for file in (files(__package__) / "sql").iterdir():
+        _, *pieces = _HEADING.split("\n" + file.read_text("utf-8"))
+        for sort, name, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+            texts[sort][name] = _COMMENT.sub("", text)
+    return texts
 
 
 def _compile(text: str) -> Query:
-    text = _PART.sub(lambda use: _PARTS[use[1]].replace("@rows", use[2]), text)
+    text = _PART.sub(lambda use: _TEXTS["part"][use[1]].replace("@rows", use[2]), text)
     names = tuple(dict.fromkeys(_PARAMETER.findall(text)))
     return Query(_PARAMETER.sub(lambda found: f"${names.index(found[1]) + 1}", text), names)
 
 
-_PARTS = _texts("part")
-QUERIES = {name: _compile(text) for name, text in _texts("name").items()}
+_TEXTS = _texts()
+QUERIES = {name: _compile(text) for name, text in _TEXTS["name"].items()}
 
 
 def columns(names: str, rows: Sequence[tuple[Any, ...]]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ..domain.events import Event
 from ..domain.messages import Content, Message
 from ..domain.outcomes import Outcome
 from ..domain.templating import Text, as_value
-from ..operations.configuration import check_config
+from ..operations.checking import check_config
 from ..schema.config import Config
 from ..schema.events import Envelope, read_event
 

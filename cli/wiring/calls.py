@@ -67,7 +67,7 @@ def run_despite_outages(work: Callable[[Call], Awaitable[T]], embedded: Path | N
 async def _open(stack: AsyncExitStack, embedded: Path | None, needs: Needs, config: Path | None) -> Services:
     services = Services()
     if config is not None:
-        from ...operations.configuration import check_config
+        from ...operations.checking import check_config
 
         services = replace(services, config=check_config(config)[0])
     if not needs:

@@ -8,7 +8,8 @@ from pathlib import Path
 from ...consumers.context import Context
 from ...domain.access import Caller
 from ...operations.calls import Call, Services
-from ...operations.configuration import Fingerprints, Superseded, apply_catalogue, check_config, fingerprints_of_own
+from ...operations.checking import check_config
+from ...operations.configuration import Fingerprints, Superseded, apply_catalogue, fingerprints_of_own
 from ...runtime.logs import log
 from ...runtime.tasks import wait
 from ...schema.config import Config

@@ -24,7 +24,7 @@ from ...consumers.journal import catch_up
 from ...consumers.worker import Worker, open_context, prepare_streams
 from ...operations.admission import Admission
 from ...operations.calls import Services
-from ...operations.configuration import check_config
+from ...operations.checking import check_config
 from ...operations.receipts import Callbacks
 from ...runtime.egress import EgressPolicy
 from ...runtime.logs import configure_logs, log

@@ -12,7 +12,7 @@ from tocsin.consumers.jobs.registry import JOBS, Job
 from tocsin.consumers.router import Router
 from tocsin.consumers.scheduler import run_jobs
 from tocsin.consumers.worker import open_context
-from tocsin.operations.configuration import check_config
+from tocsin.operations.checking import check_config
 from tocsin.operations.keys import new_key
 from tocsin.schema.cloud_events import read_any_event
 from tocsin.schema.errors import Unavailable

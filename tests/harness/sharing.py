@@ -13,7 +13,7 @@ from securesystemslib.signer import SSlibKey
 
 from tocsin.channels.plugins.configuring import plug_in
 from tocsin.channels.plugins.loading import load
-from tocsin.operations.configuration import SETTINGS_CLASSES
+from tocsin.operations.checking import SETTINGS_CLASSES
 from tocsin.schema.config_file import load_config
 from tocsin.schema.plugins import Plugin
 from tocsin_sharing.dsse import key_id

@@ -14,7 +14,7 @@ from tocsin.domain.deliveries import Addressee, Delivery, Lane
 from tocsin.domain.outcomes import Outcome, Result
 from tocsin.domain.planning import choose_provider
 from tocsin.domain.routes import routes_of
-from tocsin.operations.configuration import SETTINGS_CLASSES, check_config
+from tocsin.operations.checking import SETTINGS_CLASSES, check_config
 from tocsin.operations.plugins import probe
 from tocsin.schema.bare_config import bare_catalogue
 from tocsin.schema.errors import ConfigurationError
