@@ -152,4 +152,5 @@ class Entries:
         return (
             received_at, envelope.sequence, envelope.stored_at, self._revision, envelope.stream,
             event.tenant, event.kind, event.id, event.scope, event.severity, outcome, content,
+            self._db.hasher.key(event.tenant, event.key) if event.key else None,
         )  # fmt: skip

@@ -40,15 +40,6 @@ _NEXT_VERSION = """
     WHERE (n.tenant, n.section, n.key) = (t.tenant, t.section, t.key) AND n.revision > t.revision"""
 
 
-def _unused_since(time: str) -> str:
-    """Which key an incident or an event has is sealed, so all stay that are as new as one that is still held."""
-    return f"""{time} < $1
-        AND NOT EXISTS (SELECT FROM events WHERE tenant = t.tenant AND tenant <> '' AND received_at <= {time} OFFSET 0)
-        AND NOT EXISTS (
-            SELECT FROM incidents WHERE tenant = t.tenant AND status <> 'resolved' AND opened_at <= {time} OFFSET 0
-        )"""
-
-
 def _buckets(period: Period, span: str) -> Swept:
     horizon = f"""UPDATE stats_horizons SET forgotten_to = (SELECT max(at) FROM gone)
         WHERE span = '{span}' AND forgotten_to < (SELECT max(at) FROM gone)"""
@@ -71,14 +62,22 @@ _INCIDENTS = Swept(
     """in_use_until(t) < $1 AND NOT EXISTS (SELECT FROM deliveries WHERE incident = t.id OFFSET 0)
         AND NOT EXISTS (SELECT FROM approvals WHERE incident = t.id AND status || '' = 'pending' OFFSET 0)""",
 )
+# Any event that is older than this has been spared, so there are few. A later one may only be waiting to be trimmed.
+_TRIMMED_TO = "least($1, (SELECT min(ledger_since) FROM slices))"
 _KEYS = Swept(
     Period.LEDGER,
-    f"""{_unused_since("t.seen_at")}
+    f"""t.seen_at < {_TRIMMED_TO}
+        AND t.key NOT IN (SELECT unnest(ARRAY(
+            SELECT key FROM events WHERE received_at < {_TRIMMED_TO} AND key IS NOT NULL
+        )))
+        AND NOT EXISTS (SELECT FROM incidents WHERE id = ANY(t.incidents) OFFSET 0)
         AND NOT EXISTS (SELECT FROM episodes WHERE key = t.key AND is_latest AND ending IS NULL OFFSET 0)""",
 )
 _THREADS = Swept(
     Period.LEDGER,
-    f"""{_unused_since("t.started_at")} AND NOT EXISTS (SELECT FROM turns WHERE line = t.line OFFSET 0)""",
+    """t.received_at < $1
+        AND NOT EXISTS (SELECT FROM deliveries WHERE (received_at, id) = (t.received_at, t.delivery_id) OFFSET 0)
+        AND NOT EXISTS (SELECT FROM turns WHERE line = t.line OFFSET 0)""",
 )
 # The revision that was in force at the cutoff stays, and so does every version that it, or a later one, replaced.
 _TENANT_REVISIONS = Swept(

@@ -123,10 +123,10 @@ def _attempt_columns(attempt: Attempt) -> tuple[object, ...]:
     return outcome.result, outcome.detail, storable_id(outcome.external_id), attempt.counted, attempt.finished_at
 
 
-async def keep_threads(db: Session, provider: str, threads: Sequence[tuple[bytes, str | None]], now: datetime) -> None:
+async def keep_threads(db: Session, provider: str, threads: Sequence[tuple[bytes, str | None]]) -> None:
     """What each of these deliveries, still open, leaves for the next in its line."""
     rows = [(id, storable_id(thread)) for id, thread in threads]
-    await db.run("keep_threads", provider=provider, now=now, **columns("id thread", rows))
+    await db.run("keep_threads", provider=provider, **columns("id thread", rows))
 
 
 async def renew_lease(db: Session, worker: int, until: datetime) -> None:

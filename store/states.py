@@ -133,10 +133,9 @@ class Loader:
     async def keep(self) -> None:
         db, rows = self._db, []
         for tenant, name in self.state.changed_keys:
-            key = db.hasher.key(tenant, name)
-            rows.append(
-                (key, tenant, self._now, sealed.KEY.seal(db.keyring, self.state.keys[tenant, name], tenant, key))
-            )
+            key, record = db.hasher.key(tenant, name), self.state.keys[tenant, name]
+            named = list({*record.incidents.values(), *record.firing_in}) or None
+            rows.append((key, tenant, self._now, sealed.KEY.seal(db.keyring, record, tenant, key), named))
         if rows:
             await db.run("remember_keys", rows=rows)
         await tallies.keep(db, self.state.tallies)

@@ -101,9 +101,7 @@ class Recorder:
         async with self._context.store.session() as db:
             await suppressions.add(db, gone, now)
             if self._threads:
-                await sending.keep_threads(
-                    db, self._provider, [(i.ticket.ref.id, i.outcome.thread) for i in accepted], now
-                )
+                await sending.keep_threads(db, self._provider, [(i.ticket.ref.id, i.outcome.thread) for i in accepted])
 
     async def _update_circuits(self, trips: list[Trip], probes: list[tuple[Circuit, Outcome]]) -> None:
         now, lane = self._context.clock.now(), self._terms.lane

@@ -138,15 +138,17 @@ SELECT ARRAY(
 
 -- name: keep_threads
 WITH said AS (
-    SELECT turns.line, turns.tenant, said.thread
+    SELECT turns.line, turns.tenant, turns.received_at, said.id, said.thread
     FROM unnest(:id::bytea[], :thread::text[]) AS said (id, thread) JOIN turns ON delivery_id = said.id
 ),
 ended AS (
     DELETE FROM threads WHERE provider = :provider AND line = ANY(ARRAY(SELECT line FROM said WHERE thread IS NULL))
 )
 INSERT INTO threads
-SELECT DISTINCT ON (line) line, :provider, tenant, :now, thread FROM said WHERE thread IS NOT NULL ORDER BY line
-ON CONFLICT (line, provider) DO UPDATE SET thread = excluded.thread;
+SELECT DISTINCT ON (line) line, :provider, tenant, received_at, thread, id FROM said WHERE thread IS NOT NULL
+ORDER BY line, received_at DESC
+ON CONFLICT (line, provider) DO UPDATE
+SET thread = excluded.thread, received_at = excluded.received_at, delivery_id = excluded.delivery_id;
 
 -- name: renew_lease
 INSERT INTO workers VALUES (:worker, :until) ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until;

@@ -13,7 +13,8 @@ RETURNING key, sealed;
 SELECT key, sealed FROM keys WHERE key = ANY(:key::bytea[]);
 
 -- name: remember_keys
-INSERT INTO keys SELECT * FROM unnest(:rows::keys[]) ON CONFLICT (key) DO UPDATE SET sealed = excluded.sealed;
+INSERT INTO keys SELECT * FROM unnest(:rows::keys[])
+ON CONFLICT (key) DO UPDATE SET sealed = excluded.sealed, incidents = excluded.incidents;
 
 -- name: withdrawals_of
 SELECT tenant, event_id, kind, by_kind, by_id, scope, reason FROM withdrawals

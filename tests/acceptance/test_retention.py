@@ -104,6 +104,8 @@ async def test_fourteen_months_are_trimmed_exactly(stack, config, hooks, mail):
         await stack.publish("hook.x", id=name, data={"name": name})
         if name == "m14":  # beside an event that goes
             await stack.publish("fire.x", id="open", key="open", data={"name": "open"})
+        elif name == "past-ledger":  # its key goes, though the open incident is older
+            await stack.publish("hook.x", id="keyed", key="keyed")
         elif name == "m6":
             await stack.publish("hook.x", id="later", send_at=(today + 100 * DAY).isoformat(), data={"name": "later"})
             await stack.publish("hook.x", id="undead", severity="huge")
@@ -135,8 +137,9 @@ async def test_fourteen_months_are_trimmed_exactly(stack, config, hooks, mail):
     assert await ids(stack, "events WHERE sealed IS NOT NULL") == since("content") | spared
     assert await ids(stack, "messages m JOIN deliveries d ON d.message_id = m.id") == since("content") | spared
     assert await stack.count("messages") == len(since("content") | {"later"}) + len(incident.deliveries)
-    once = ("broadcasts", "broadcast_pages", "incidents", "inbox_items", "inbox_counted", "keys", "tokens", "grants")
+    once = ("broadcasts", "broadcast_pages", "incidents", "inbox_items", "inbox_counted", "tokens", "grants")
     assert {name: deleted.get(name) for name in once} == dict.fromkeys(once, 1)
+    assert (deleted["keys"], await stack.count("keys WHERE incidents IS NOT NULL")) == (2, 1)
     assert await ids(stack, "inbox_shelves", "unread") == {0}
     assert await ids(stack, "audit", "action") == {"content.read", "catalogue.load", "retention.run"}
     assert (deleted["catalogue_items"], await stack.count("tenant_revisions WHERE tenant = 'acme'")) == (1, 1)

@@ -71,9 +71,11 @@ ROWS = """
         ('a', 'goes', 'a', '', NULL, '', 'resolved', 'closed', 1, OLD, OLD, '', OLD, NULL, true, ''),
         ('b', 'stays too', 'b', '', NULL, '', 'firing', NULL, 1, OLD, OLD, '', OLD, NULL, true, '');
     INSERT INTO alert_keys SELECT key, tenant FROM episodes;
-    INSERT INTO keys SELECT key, tenant, OLD FROM episodes UNION
-        VALUES ('c'::bytea, 'stays', OLD), ('d', 'stays too', NEW);
-    INSERT INTO threads VALUES ('a', '', 'goes', OLD, ''), ('b', '', 'stays', OLD, ''), ('c', '', 'stays too', NEW, '');
+    INSERT INTO keys (key, tenant, seen_at, incidents) VALUES
+        ('a', 'goes', OLD, '{closed}'), ('b', 'stays too', OLD, NULL), ('c', 'stays', OLD, '{closed, open}'),
+        ('d', 'stays too', NEW, NULL), ('spared', 'stays', OLD, NULL), ('e', 'goes', OLD, NULL);
+    INSERT INTO threads VALUES ('a', '', 'goes', OLD, '', 'gone'), ('b', '', 'stays', OLD, '', 'spared'),
+        ('c', '', 'stays too', NEW, '', 'gone');
     INSERT INTO withdrawals
         VALUES ('', 'goes', '', '', NULL, NULL, '', OLD), ('', 'stays', '', '', NULL, NULL, '', NEW);
     INSERT INTO tasks (id, tenant, type, finished_at, report)
@@ -81,6 +83,16 @@ ROWS = """
     INSERT INTO grants VALUES ('goes', '', '{}', OLD, OLD), ('stays', '', '{}', OLD, NULL);
     INSERT INTO verifications VALUES ('p', 'goes'), ('p', 'stays');
     INSERT INTO catalogue_items SELECT tenant, 'people', person, 1, true, tenant = 'goes', '' FROM verifications;
+"""
+# These hold only their own key and thread, and not all of their tenant's.
+SPARED = """
+    CREATE TABLE old_events PARTITION OF events DEFAULT;
+    CREATE TABLE old_deliveries PARTITION OF deliveries DEFAULT;
+    INSERT INTO events VALUES (OLD, 1, OLD, 1, '', 'goes', '', '', NULL, '', '', NULL, 'spared');
+    INSERT INTO deliveries (
+        id, tenant, status, received_at, due_at, changed_at, revision, ordered,
+        kind, event_id, channel, lane, endpoint, destination, sealed
+    ) VALUES ('spared', 'goes', 'sent', OLD, OLD, NEW, 1, true, '', '', '', '', '', '', '');
 """
 
 
@@ -95,7 +107,7 @@ async def test_what_is_finished_goes_and_what_is_in_use_stays(store):
 
     async with store.transaction() as db:
         await db.connection.execute(
-            ROWS.replace("OLD", "'2020-01-01'::timestamptz").replace("NEW", "'2030-01-01'::timestamptz")
+            (ROWS + SPARED).replace("OLD", "'2020-01-01'::timestamptz").replace("NEW", "'2030-01-01'::timestamptz")
         )
         before = await tenants(db)
         await trimming.allow(db)
