@@ -22,6 +22,7 @@ from .planning import choose_provider
 from .readdressing import readdress
 from .readers import reader_of
 from .reasons import Reason
+from .relative_times import as_of, showing_marks, times_in, with_marks
 from .retry import EXPIRED
 from .state import State
 from .templating import Text, as_value, plain
@@ -44,9 +45,16 @@ def close(catalogue: Catalogue, state: State, closing: Closing, now: datetime) -
         return decision
 
     count = closing.count - len(decision.revised)
-    event = decision.event = _event(closing.id, items, count, now)
+    contents = [_content(item, as_of(_message(item).content, now)) for item in items]
+    event = decision.event = _event(closing.id, items, contents, count, now)
     delivery = _delivery(catalogue, event, items, now)
-    delivery.message = _worded(catalogue, tenant, event, items, count, decision.notes)
+    message = delivery.message = _worded(catalogue, tenant, event, items, contents, count, decision.notes)
+    if times := times_in(_message(item).content for item in items):  # the digest may have to wait too
+        marked = [_content(item, showing_marks(_message(item).content)) for item in items]
+        twin = _worded(catalogue, tenant, _event(closing.id, items, marked, count, now), items, marked, count, [])
+        times += times_in([twin.content])
+        content = with_marks(as_of(message.content, now), showing_marks(twin.content), times, now)
+        delivery.message = structs.replace(message, content=content)
     if any(tenant.is_ephemeral(item.event.kind) for item in items):  # only the ledger sees this kind
         decision.event = structs.replace(event, kind=EPHEMERAL_DIGEST)
     decision.notes += (f"it carries the event {item.event.id} ({item.event.kind})" for item in items)
@@ -76,7 +84,7 @@ def _stale(state: State, closing: Closing, item: Item, now: datetime) -> Transit
     return None if is_owed else order.outrun(record.history, item.event, item.delivery)
 
 
-def _event(id: str, items: list[Item], count: int, now: datetime) -> Event:
+def _event(id: str, items: list[Item], contents: list[Content], count: int, now: datetime) -> Event:
     events, last = [item.event for item in items], items[-1].delivery
     data = {"count": count, "key": last.handling.digest_key, "storm": last.reason == Reason.STORM}
     return Event(
@@ -87,13 +95,13 @@ def _event(id: str, items: list[Item], count: int, now: datetime) -> Event:
         position=Position(now, int(id[:15], 16)),  # it is in no stream, and needs a number of its own
         severity=max((event.severity for event in events), key=SEVERITY_RANK.__getitem__),
         scope=events[0].scope if len({event.scope for event in events}) == 1 else None,
-        data=values.encode(data | {"events": [_described(item) for item in items]}),
+        data=values.encode(data | {"events": list(map(_described, items, contents))}),
         trace=next((event.trace for event in reversed(events) if event.trace), None),
     )
 
 
-def _described(item: Item) -> dict[str, object]:
-    event, content = item.event, _content(item)
+def _described(item: Item, content: Content) -> dict[str, object]:
+    event = item.event
     fields = ("id", "kind", "time", "severity", "status", "key", "scope", "resource", "labels")
     worded = {"subject": plain(content.subject), "body": plain(content.body), "link": _message(item).link}
     return {name: getattr(event, name) for name in fields} | worded | {"data": msgspec.Raw(event.data)}
@@ -117,7 +125,13 @@ def _delivery(catalogue: Catalogue, event: Event, items: list[Item], now: dateti
 
 
 def _worded(
-    catalogue: Catalogue, tenant: Tenant, event: Event, items: list[Item], count: int, notes: list[str]
+    catalogue: Catalogue,
+    tenant: Tenant,
+    event: Event,
+    items: list[Item],
+    contents: list[Content],
+    count: int,
+    notes: list[str],
 ) -> Message:
     """A faulty template does not lose the items."""
     last, sensitive = items[-1].delivery, any(_message(item).sensitive for item in items)
@@ -130,7 +144,6 @@ def _worded(
     # A program expects one shape. And a link answers only the incident of the very delivery that it was made for.
     if count == 1 and last.channel is not Channel.WEBHOOK and not (last.incident and last.incident.firing_serial):
         return _message(items[0])
-    contents = [_content(item) for item in items]
     content = _summary(contents, count) if last.reason == Reason.STORM else _in_full(contents)
     return Message.about(event, content, last.channel, sensitive, None)
 
@@ -162,8 +175,7 @@ def _joined(texts: list[Text], separator: str) -> Text:
     return tuple(joined)
 
 
-def _content(item: Item) -> Content:
-    content = _message(item).content
+def _content(item: Item, content: Content) -> Content:
     return with_link(content, "", ACK_URL) if item.delivery.incident else content
 
 

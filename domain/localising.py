@@ -1,9 +1,15 @@
 """Gives a rendering its reader's strings, and their way of writing dates and numbers."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
+from . import values
 from .addresses import Channel
 from .catalogue import Tenant
 from .events import Event
@@ -16,10 +22,40 @@ if TYPE_CHECKING:
 
 READER_VARIABLES = ("locale", "timezone")
 MAX_STEPS = 10_000  # for one message. The engine's fuel does not see what a filter or a string costs.
+# Starts a mark. Each filter that changes the case of letters leaves it different.
+MARK_LETTERS = "xQ xq"
+MARK_DIGITS = 20
 
+_AT_ONCE = timedelta(minutes=1)  # or the moment that routing takes would make "in 60 minutes" of "in 1 hour"
 _MAX_REMEMBERED = 100
 _ON_THE_CLOCK = frozenset(("date", "time", "datetime", "relative"))
 _PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ")  # one of these would more than halve what an SMS holds
+
+
+class RelativeTime(Struct, frozen=True, array_like=True):
+    """A use of `relative` that counts from when its message is sent."""
+
+    value: bytes  # JSON
+    locale: str
+    zone: str
+    channel: Channel
+    origin: datetime  # when the message was meant to go
+
+    @property
+    def number(self) -> str:
+        """That its mark has."""
+        digest = hashlib.blake2b(values.encode(self), digest_size=8).digest()
+        return f"{int.from_bytes(digest):0{MARK_DIGITS}}"
+
+    def words(self, now: datetime) -> str:
+        from .formats import Formats
+
+        origin = self.origin if abs(now - self.origin) < _AT_ONCE else now
+        return _spaced(Formats(self.locale, self.zone, origin).relative(values.decode(self.value)), self.channel)
+
+
+def _spaced(text: str, channel: Channel) -> str:
+    return text.translate(_PLAIN_SPACES) if channel is Channel.SMS else text
 
 
 class _Names(Mapping[str, Any]):
@@ -46,7 +82,8 @@ class Localising:
         self._tenant, self._event, self.locale, self._zone, self._channel = tenant, event, locale, zone, channel
         self._written: dict[str, str] = {}  # messages that greet each reader by name still have the same dates
         self._steps, self._is_in_string = 0, False
-        self.needed_zone = False
+        self._marked: dict[RelativeTime, None] | None = None
+        self.needed_zone = self.needed_time = False
 
     @property
     def timezone(self) -> str:
@@ -55,22 +92,39 @@ class Localising:
 
     def begin(self, names: Mapping[str, Any]) -> Variables:
         """Starts on another message."""
-        self._steps, self.needed_zone = 0, False
+        self._steps, self.needed_zone, self.needed_time = 0, False, False
         return Variables(_Names(names, self), self)
+
+    @property
+    def origin(self) -> datetime:
+        return self._event.send_at or self._event.time
+
+    @contextmanager
+    def marking(self) -> Iterator[Mapping[RelativeTime, None]]:
+        """For a second rendering of the same message, with a mark in place of each of these times."""
+        self._steps, self._marked = 0, {}
+        try:
+            yield self._marked
+        finally:
+            self._marked = None
 
     def format(self, name: str, value: Any, *arguments: Any, **options: Any) -> str:
         self._spend(1)
         self.needed_zone |= name in _ON_THE_CLOCK
+        if name == "relative" and all(to is None for to in (*arguments, *options.values())):
+            self.needed_time = True
+            if self._marked is not None:
+                time = RelativeTime(values.encode(value), self.locale, self._zone, self._channel, self.origin)
+                self._marked[time] = None
+                return MARK_LETTERS + time.number
         if (text := self._written.get(call := repr((name, value, arguments, options)))) is not None:
             return text
         try:
-            text = str(getattr(self._formats, name)(value, *arguments, **options))
+            text = _spaced(getattr(self._formats, name)(value, *arguments, **options), self._channel)
         except ValueError as error:
             raise Refusal(Reason.TEMPLATE_ERROR, f"{name}: {error}") from None
         except TypeError:
             raise Refusal(Reason.TEMPLATE_ERROR, f"{name}: it does not take those arguments") from None
-        if self._channel is Channel.SMS:
-            text = text.translate(_PLAIN_SPACES)
         if len(self._written) < _MAX_REMEMBERED:
             self._written[call] = text
         return text
@@ -107,7 +161,7 @@ class Localising:
     def _formats(self) -> "Formats":
         from .formats import Formats
 
-        return Formats(self.locale, self._zone, self._event.send_at or self._event.time)
+        return Formats(self.locale, self._zone, self.origin)
 
 
 def _form(forms: Mapping[str, str], locale: str, count: Any) -> str:

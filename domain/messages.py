@@ -11,6 +11,7 @@ from .catalogue import Person
 from .deep_links import rendered_link
 from .events import NO_PHRASING, Event, Phase, Phrasing
 from .fitting import Part
+from .localising import RelativeTime
 from .reasons import Reason, Refusal
 from .templates import Template, Wording
 from .templating import Program, Text, Variables, as_value, compiled, plain
@@ -29,11 +30,21 @@ _MAX_BUILT_IN_LINES = 50
 _MAX_BUILT_IN_VALUE = 1000
 
 
+class Marked(Struct, frozen=True):
+    """A message's words with a mark in place of each time that is counted when it is sent."""
+
+    subject: Text
+    body: Text
+    html: str | None
+    times: tuple[RelativeTime, ...]
+
+
 class Content(Struct, frozen=True, omit_defaults=True):
     subject: Text = ()
     body: Text = ()
     html: str | None = None
     link: str | None = None  # the template's
+    marked: Marked | None = None
 
     @property
     def text(self) -> Text:
@@ -88,7 +99,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
         content, event = self.content, self.event
         said = (*content.subject, *content.body, content.html or "", *(file.content for file in event.attachments))
         about = (event.data, event.key or "", event.resource or "", *event.labels, *event.labels.values())
-        return sum(map(len, said + about))
+        return sum(map(len, said)) * (2 if content.marked else 1) + sum(map(len, about))
 
 
 def event_variables(event: Event) -> dict[str, Any]:

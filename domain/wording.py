@@ -1,5 +1,6 @@
 """Words the messages of one event, each distinct one once."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from .locales import fallbacks
 from .localising import Localising
 from .messages import Content, Message
 from .reasons import Reason, Refusal
+from .relative_times import with_marks
 from .templates import Wording
 from .templating import Variables, compiled
 
@@ -71,7 +73,7 @@ class Writer:
         # Only a rendering shows whether the zone matters, since the template may choose its strings by the event.
         localising = self._localising(reader, channel) if draft.is_local else None
         variables = self._variables(draft, reader, localising)
-        worded = self._word(channel, phrasing, draft, variables, expires_at)
+        worded = self._word(channel, phrasing, draft, variables, localising, expires_at)
         self._worded[(key, reader.timezone) if localising and localising.needed_zone else key] = worded
         return worded
 
@@ -109,13 +111,23 @@ class Writer:
         return self.variables if names is self.variables.names else Variables(names)
 
     def _word(
-        self, channel: Channel, phrasing: Phrasing, draft: _Draft, variables: Variables, expires_at: datetime | None
+        self,
+        channel: Channel,
+        phrasing: Phrasing,
+        draft: _Draft,
+        variables: Variables,
+        localising: Localising | None,
+        expires_at: datetime | None,
     ) -> _Worded:
         content: Content | None
         try:
             content, fault = self._content(channel, phrasing, draft.wording, variables), None
         except Refusal as refusal:
             content, fault = None, Refusal(refusal.reason, f"template {phrasing.template}: {refusal.detail}")
+        if localising and localising.needed_time and content:
+            with localising.marking() as times, suppress(Refusal):  # such as a mark that is given to a filter
+                twin = self._content(channel, phrasing, draft.wording, variables)
+                content = with_marks(content, twin or content, times, localising.origin)
         if content is None and fault and not (self._event.is_page or self._event.incident):
             return None, fault
         # Many locales fall back to the same strings, and many zones show the same time.

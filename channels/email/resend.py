@@ -154,6 +154,8 @@ def _refusal(response: httpx.Response, answer: _Answer, now: datetime) -> Outcom
         return structs.replace(outcome, retry_after=max(outcome.retry_after or 0, _QUOTA_PAUSE_SECONDS))
     if answer.name == "concurrent_idempotent_requests":
         return structs.replace(outcome, result=Result.TRANSIENT, blame=Blame.ENDPOINT)
+    if answer.name == "invalid_idempotent_request":  # it has had this delivery before, in other words
+        return structs.replace(outcome, result=Result.UNKNOWN_AFTER_WRITE, blame=Blame.ENDPOINT)
     if outcome.result is Result.PERMANENT:  # only the message tells which field a validation error is about
         if answer.name == "invalid_from_address" or answer.message.startswith(("API key", "Invalid `from`")):
             return structs.replace(outcome, result=Result.AUTH_CONFIG_ERROR)

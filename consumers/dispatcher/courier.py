@@ -21,6 +21,7 @@ from ...domain.outcomes import Blame, Outcome, Result
 from ...domain.own_links import PRIVATE, has_placeholder, pass_for, with_link
 from ...domain.preferences import Keyword
 from ...domain.reasons import Reason
+from ...domain.relative_times import as_of
 from ...runtime.logs import describe, log
 from ...runtime.tasks import TURN_SECONDS
 from ...runtime.traces import SPANS, Span
@@ -75,6 +76,8 @@ class Courier:
             # The list may be newer than the delivery.
             if refusal := self._context.config.residency.refusal(self._provider.settings.channels, addressee.address):
                 return Outcome(Result.PERMANENT, refusal.detail, refusal.reason)
+            if message.content.marked is not None:
+                message = structs.replace(message, content=as_of(message.content, now))
             key = message.event.line
             key = key and store.hasher.of("provider's key", ref.tenant, key, delivery.endpoint.hex()).hex()
             request = Request(ref.id.hex(), addressee, message, self._lane, now, ref.received_at, key, delivery.thread)

@@ -19,6 +19,7 @@ from ..fields import OneOrMore, Validated
 from ..incidents.commands import Untimely
 from ..incidents.records import IncidentStatus
 from ..reasons import Refusal
+from ..relative_times import as_of
 from ..templating import plain
 from .parcels import Parcel
 from .surroundings import Surroundings
@@ -182,7 +183,9 @@ class _Trial:
         for name, wanted in expected.given.items():
             match name:
                 case "contains":
-                    fits = all(any(text in part.text for part in d.message.content.parts) for text in wanted)
+                    fits = all(
+                        any(text in part.text for part in as_of(d.message.content, parcel.at).parts) for text in wanted
+                    )
                 case "address":
                     fits = d.endpoint in readings_of(self._catalogue, wanted)
                 case "destination":
@@ -197,6 +200,7 @@ class _Trial:
 
     def _facts(self, parcel: Parcel) -> dict[str, Any]:
         d = parcel.delivery
+        content = as_of(d.message.content, parcel.at) if d.message else None
         destinations = self._tenant.destinations.items()
         return {
             "person": d.addressee.owner,
@@ -209,8 +213,8 @@ class _Trial:
             "page": d.lane is Lane.PAGE,
             "rule": d.rule,
             "template": d.template,
-            "subject": plain(d.message.content.subject) if d.message else None,
-            "body": plain(d.message.content.body) if d.message else None,
+            "subject": plain(content.subject) if content else None,
+            "body": plain(content.body) if content else None,
         }
 
     def _described(self, parcel: Parcel, asked: set[str]) -> str:

@@ -51,6 +51,12 @@ async def test_variants_strings_and_formats_across_a_restart_and_a_change_of_the
     summer = await visit("summer", 1806197400)
     assert {who: text[:5] for who, (_, text) in summer.items()} == {"ada": "02:30", "olha": "04:30", "guest": "21:30"}
 
+    (await api.put("/v1/templates/soon", json={"subject": "s", "body": "{{ data.at | relative }}"})).raise_for_status()
+    late = {"time": "2027-03-27T20:00:00Z", "data": {"at": "2027-03-28T04:10:00Z"}}
+    await stack.publish("visit", late, to={"channel": "email", "person": "ada"}, template="soon")
+    await stack.settled()
+    assert mail.mails[-1].text() == "in 3 hours"  # as it is sent, and not as it happened
+
     data = {"at": 1806197400, "days": 5, "fee": 1}
     asked = {"template": "visit", "event": {"data": data}, "channels": ["sms"], "person": "olha"}
     for more, text in (({}, "04:30, 5 днів, 1,00"), ({"locale": "en_US", "timezone": "UTC"}, "1:30 AM, 5 days, 1.00")):

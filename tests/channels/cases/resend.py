@@ -29,7 +29,7 @@ CASE = Case(
         (error(422, "validation_error", "Invalid `to` field."), "invalid_recipient"),
         (error(422, "invalid_attachment"), "permanent"),
         (error(400, "validation_error"), "permanent"),
-        (error(409, "invalid_idempotent_request"), "permanent"),
+        (error(409, "invalid_idempotent_request"), "unknown_after_write"),
         (error(409, "concurrent_idempotent_requests"), "transient"),
         (error(429, "rate_limit_exceeded"), "throttled"),
         (error(429, "daily_quota_exceeded"), "throttled"),
