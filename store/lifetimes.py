@@ -111,6 +111,9 @@ LIFETIMES: dict[str, Sliced | Swept | Kept] = {
     "attempts": Sliced(Period.DETAIL),
     "broadcast_pages": Swept(Period.DETAIL, f"(SELECT {_RUN_ENDED} FROM broadcasts WHERE number = t.run)"),
     "tasks": Swept(Period.DETAIL, "finished_at < $1"),
+    "unentered_events": Swept(
+        Period.EXPIRED, "NOT EXISTS (SELECT FROM tasks WHERE id = t.replay AND finished_at IS NULL OFFSET 0)"
+    ),
     "events": Sliced(Period.LEDGER),
     "event_identities": Sliced(Period.LEDGER),
     "deliveries": Sliced(Period.LEDGER),

@@ -10,15 +10,16 @@ import msgspec
 from ..domain.deliveries import Delivery, Status
 from ..domain.events import Event
 from ..domain.preferences import Subject
-from ..domain.replay import Known, Marks
+from ..domain.replay import Known, Marks, Replayed
 from ..schema.events import Envelope
-from . import preferences
+from . import preferences, sealed
 from .database import Session
 from .delivery_rows import delivery_id
 from .queries import columns
 from .vault import Hasher
 
 _MOST_SOUGHT, _OTHERS_NEARBY = 100_000, 10_000  # events
+_PUT_BACK = "its content was past its retention, and a replay read it from the stream again"
 
 
 _STATUSES = {status.value: status for status in Status}
@@ -27,6 +28,7 @@ _STATUSES = {status.value: status for status in Status}
 class Received(NamedTuple):
     at: datetime
     outcome: str | None  # None if the message is a repeat, and not the one that brought the event
+    has_content: bool
 
 
 async def lock_followers(db: Session, tenants: Collection[str]) -> None:
@@ -45,8 +47,8 @@ async def received(db: Session, tenant: str, read: Sequence[tuple[Envelope, Even
     found: list[Received | None] = [None] * len(read)
     if read:
         asked = columns("event_id kind sequence stored_at", [(e.id, e.kind, m.sequence, m.stored_at) for m, e in read])
-        for number, at, outcome in await db.run("first_arrivals", tenant=tenant, stream=read[0][0].stream, **asked):
-            found[number - 1] = Received(at, outcome)
+        for number, *known in await db.run("first_arrivals", tenant=tenant, stream=read[0][0].stream, **asked):
+            found[number - 1] = Received(*known)
     return found
 
 
@@ -62,6 +64,17 @@ async def deliveries(
     for kind, event_id, status, *fields in await db.run("deliveries_to_replay", tenant=tenant, **asked) if ids else ():
         found[kind, event_id].append(Known(_STATUSES[status], *fields))
     return found
+
+
+async def put_back_content(db: Session, stream: str, events: Sequence[tuple[Replayed, Event]]) -> None:
+    """Each comes as it is to be kept. Retention takes it again once its new deliveries have had their time."""
+    rows = []
+    for cause, event in events:
+        record, row = sealed.EventRecord(event, [_PUT_BACK]), sealed.event_row(event.kind, event.id)
+        content = sealed.EVENT.seal(db.keyring, record, event.tenant, row)
+        rows.append((cause.received_at, event.position.sequence, cause.stored_at, content))
+    if rows:
+        await db.run("put_back_content", stream=stream, **columns("received_at sequence stored_at sealed", rows))
 
 
 async def count_queued(db: Session, tenant: str, deliveries: Sequence[tuple[datetime, bytes]]) -> int:

@@ -22,7 +22,7 @@ from ...schema.errors import NotFound
 from ...schema.events import SUBJECT_PREFIX, Envelope, Unreadable
 from ...schema.replays import ReplayState, Stretch
 from ...schema.tasks import TaskReport
-from ...store import journal_notes, partitions, replays, suppressions
+from ...store import journal_notes, partitions, replays, suppressions, unentered
 from ...store.catalogue import Revision
 from ...store.database import Session
 from ...store.entries import Entries
@@ -44,7 +44,7 @@ Read = list[tuple[Envelope, Event]]
 async def take_step(context: Context, db: Session, report: TaskReport, state: ReplayState) -> timedelta | None:
     if state.stretches is None:
         state.stretches = await replay_range.find(context, db, report, state.terms)
-        report.total = sum(stretch.last + 1 - stretch.next for stretch in state.stretches)
+        report.total = _most_left(state.stretches)
     if not state.stretches:
         return None
     revision, stretch, started = await context.catalogue.get(db), state.stretches[0], time.monotonic()
@@ -56,8 +56,14 @@ async def take_step(context: Context, db: Session, report: TaskReport, state: Re
     sent = await step.take()
     if stretch.next > stretch.last:
         del state.stretches[0]
+    report.total = report.done + _most_left(state.stretches)
     rest = 0 if state.terms.dry_run else sent / state.terms.rate - (time.monotonic() - started)
     return timedelta(seconds=max(rest, 0)) if state.stretches else None
+
+
+def _most_left(stretches: list[Stretch]) -> int:
+    """Until a message is read, there is no telling whether it is one of the replay's events."""
+    return sum(stretch.last + 1 - stretch.next for stretch in stretches)
 
 
 class _Recording(Batch):
@@ -86,6 +92,7 @@ class _Step:
         self._loader = Loader(db, revision.catalogue, self._now)
         self._passed_over: list[tuple[int, str]] = []  # a sequence, and why
         self._read: Read = []
+        self._without_content: set[int] = set()  # sequences
         self._end, self._is_cut_short = 0, False  # the last sequence that it takes, and whether it read more
         self._selector = state.terms.selector() if state.terms.match else None
 
@@ -111,11 +118,13 @@ class _Step:
         if not terms.dry_run:
             await replays.lock_followers(self._db, [self._report.tenant])
         received = await replays.received(self._db, self._report.tenant, self._read)
-        absent = [Arrival(*each) for each, known in zip(self._read, received, strict=True) if known is None]
+        if terms.dry_run and None in received:
+            noted = await unentered.received(self._db, self._report.id, self._read, self._now)
+            received = [known or other for known, other in zip(received, noted, strict=True)]
+        absent = [each for each, known in zip(self._read, received, strict=True) if known is None]
         may_be_forgotten = await self._forgetting()
-        unknown = [arrival for arrival in absent if not may_be_forgotten(arrival.envelope)]
-        may_record = not terms.dry_run and stretch.recorded_to < stretch.last
-        if state.recording_at or (unknown and may_record):
+        unknown = [(envelope, event) for envelope, event in absent if not may_be_forgotten(envelope)]
+        if state.recording_at or (unknown and stretch.recorded_to < stretch.last):
             await self._record(unknown)
             return 0
         sent = await self._decide(await self._propose(await self._causes(received)))
@@ -123,7 +132,7 @@ class _Step:
         for (group, what), number in self._counts.items():
             self._report.count(str(group), str(what), number)
         advance, stretch.next = self._end + 1 - stretch.next, self._end + 1
-        self._report.done += advance
+        self._report.done += sum(number for (group, _), number in self._counts.items() if group == "events")
         state.at_once = advance if self._is_cut_short else min(_MOST_AT_ONCE, state.at_once * 9 // 8 + 10)
         return sent
 
@@ -149,12 +158,16 @@ class _Step:
         horizon = await replays.forgotten_to(self._db, self._report.tenant, self._stretch.stream)
         return lambda envelope: horizon is not None and envelope.stored_at <= horizon
 
-    async def _record(self, unknown: list[Arrival]) -> None:
+    async def _record(self, unknown: Read) -> None:
         """Enters every such event of the range before any is sent, so that resolves and withdrawals are known."""
-        if unknown:
+        if unknown and self._terms.dry_run:
+            await unentered.note(self._db, self._report.id, unknown)
+        elif unknown:
             await partitions.ensure(self._db, self._now)
-            await _Recording(self._db, self._catalogue, self._entries, self._now).route(unknown)
-            self._report.count("events", "added_to_the_ledger", len(unknown))
+            arrivals = [Arrival(*each) for each in unknown]
+            await _Recording(self._db, self._catalogue, self._entries, self._now).route(arrivals)
+        if unknown:
+            self._report.count("events", "added_to_the_ledger", len({event.identity for _, event in unknown}))
         self._state.recording_at = self._end + 1
         if self._end == self._stretch.last:
             self._state.recording_at, self._stretch.recorded_to = None, self._end
@@ -173,6 +186,8 @@ class _Step:
                 self._passed_over.append((envelope.sequence, EventOutcome.DEAD_LETTER))
             else:
                 chosen.append((envelope, event, known.at if known else self._now))
+                if known and not known.has_content:
+                    self._without_content.add(envelope.sequence)
         found = await replays.deliveries(self._db, report.tenant, ((at, event) for _, event, at in chosen))
         shift = report.created_at - self._stretch.starts_at + _TALLIES_LAST
         marks_of = partial(replays.marks_of, self._db.hasher)
@@ -191,6 +206,8 @@ class _Step:
         if is_real:
             await loader.lock_tenants_of(events)
         await loader.start(events, lock=is_real, are_new=True)
+        if not is_real:
+            await unentered.add_to(self._db, self._report.id, loader.state, events, self._now)
         room = self._terms.rate * _BURST_SECONDS if is_real else float("inf")
         proposals, stop_at = [], time.monotonic() + _PLANNING_SECONDS
         for sequence, cause in causes:
@@ -215,6 +232,7 @@ class _Step:
     async def _decide(self, proposals: list[Proposal]) -> int:
         entries, made = self._entries, list[tuple[datetime, bytes]]()
         resends: list[tuple[Event, Delivery]] = []
+        needed: list[tuple[Replayed, Event]] = []  # by a fallback, a digest or a new wording
         self._counts["events", "read"] += len(proposals)
         for proposal in proposals:
             decision = decide(self._catalogue, self._loader.state, proposal, self._now)
@@ -223,11 +241,15 @@ class _Step:
                 resends += ((proposal.event, d) for d in decision.deliveries)
                 entries.add_sequel(proposal.event, proposal.received_at, decision)
                 await entries.flush_if_large()
+                if decision.deliveries and proposal.event.position.sequence in self._without_content:
+                    assert isinstance(proposal.cause, Replayed)
+                    needed.append((proposal.cause, decision.event or proposal.event))
         self._counts.update(fate for each in proposals if each.record for fate in each.record.fates)
         if self._terms.dry_run:
             await self._loader.keep_tallies_of(self._report.id)
         else:
             await entries.flush()
+            await replays.put_back_content(self._db, self._stretch.stream, needed)
             await self._loader.keep()
             await journal_notes.resends(self._db, resends, self._now)
             report_endings(entries.endings)

@@ -1,15 +1,23 @@
 -- name: first_arrivals
--- For each message whose event is known: when that was received, and the outcome if it was by this very message.
-SELECT asked.number, known.received_at, (
-    SELECT outcome FROM events
-    WHERE (received_at, sequence, stored_at, stream) = (known.received_at, asked.sequence, asked.stored_at, :stream)
-        AND outcome NOT IN ('duplicate', 'conflict')
-)
+-- For each message whose event is known: when that was received, and what its row has if it was by this very message.
+SELECT asked.number, known.received_at, own.outcome, own.sealed IS NOT NULL
 FROM unnest(:event_id::text[], :kind::text[], :sequence::bigint[], :stored_at::timestamptz[])
     WITH ORDINALITY AS asked (event_id, kind, sequence, stored_at, number)
 CROSS JOIN LATERAL (
     SELECT received_at FROM event_identities WHERE (event_id, tenant, kind) = (asked.event_id, :tenant, asked.kind) LIMIT 1
-) known;
+) known
+LEFT JOIN LATERAL (
+    SELECT outcome, sealed FROM events
+    WHERE (received_at, sequence, stored_at, stream) = (known.received_at, asked.sequence, asked.stored_at, :stream)
+        AND outcome NOT IN ('duplicate', 'conflict') LIMIT 1
+) own ON true;
+
+-- name: put_back_content
+UPDATE events e SET sealed = new.sealed
+FROM unnest(:received_at::timestamptz[], :sequence::bigint[], :stored_at::timestamptz[], :sealed::bytea[])
+    AS new (received_at, sequence, stored_at, sealed)
+WHERE (e.received_at, e.sequence, e.stored_at, e.stream) = (new.received_at, new.sequence, new.stored_at, :stream)
+    AND e.sealed IS NULL;
 
 -- name: deliveries_to_replay
 -- One scan for each time of arrival, however many events share it. Attempts that have been deleted may have arrived.

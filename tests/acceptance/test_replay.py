@@ -250,27 +250,41 @@ async def test_a_range_that_the_stream_no_longer_holds_is_reported(stack, config
         assert (await replay(stack, *start))["notes"] == []
 
 
-async def test_a_sources_history_is_entered_whole_before_any_of_it_is_sent(stack, config, hooks):
+async def test_a_sources_history_is_entered_whole_before_any_of_it_is_sent(stack, config, hooks, mail):
     await stack.jetstream.add_stream(name="PROBES", subjects=["probes.>"])
     for n, (host, status) in enumerate([("a", "firing"), ("b", "firing"), ("a", "resolved")]):
         await stack.jetstream.publish("probes.ping", f'{{"n": {n}, "host": "{host}", "status": "{status}"}}'.encode())
         await stack.jetstream.publish("probes.other", b"{}")
+    await stack.jetstream.publish("probes.ping", b'{"n": 1, "host": "b", "status": "firing"}')
     fields = {name: f"{{{{ data.{path} }}}}" for name, path in (("id", "n"), ("key", "host"), ("status", "status"))}
     source = {"stream": "PROBES", "subjects": "probes.ping", "tenant": "acme", "kind": "hook.ping", **fields}
     await stack.start(config | {"sources": {"probes": source}})
-    report = await replay(stack)
-    assert report["counts"] == {
-        "events": {"added_to_the_ledger": 3, "read": 3},
-        "webhook": {"queued": 2, "already_resolved": 1},
-    }
+    for options in (("--dry-run",), ()):
+        assert await stack.count("events") == 0
+        report = await replay(stack, *options)
+        assert report["counts"] == {
+            "events": {"added_to_the_ledger": 3, "read": 3, "repeat": 1},
+            "webhook": {"queued": 2, "already_resolved": 1},
+        }
+        assert (report["done"], report["total"]) == (4, 4)
     assert sorted(hook.event_id for hook in hooks.hooks) == ["1", "2"]
     assert "no source is called 'probe'" in (await stack.cli("replay", "--since", "1h", "--source", "probe")).out
+
+    stack.clock.move_to(stack.clock.now() + timedelta(days=40))
+    assert (await stack.cli("retention", "run")).status == 0
+    assert await stack.count("(SELECT FROM events WHERE sealed IS NOT NULL UNION SELECT FROM unentered_events) x") == 0
+    hooks.script = lambda _: 400
+    chain = {"channel": "webhook", "address": hooks.url("/new"), "fallback": {"channel": "email", "person": "ada"}}
+    await put(await stack.api("admin"), "rules/new", {"match": {"kind": "hook.*"}, "notify": chain})
+    await replay(stack, "--source", "probes", "--from-sequence", "3", "--to-sequence", "3")
+    await mail.mails.reaches(1)
+    await stack.settled()
 
     stack.clock.move_to(stack.clock.now() + timedelta(days=500))
     assert (await stack.cli("retention", "run")).status == 0
     assert await stack.count("events WHERE tenant = 'acme'") == 0
     forgotten = await replay(stack, "--source", "probes", "--from-sequence", "1")
-    assert (forgotten["counts"], len(hooks.hooks)) == ({"events": {"past_retention": 3}}, 2)
+    assert (forgotten["counts"], len(hooks.hooks)) == ({"events": {"past_retention": 4}}, 3)
 
 
 async def test_it_resumes_after_a_crash_waits_for_a_slow_receiver_and_can_be_cancelled(stack, config, hooks):

@@ -75,6 +75,7 @@ NOT_SEALED = {
     "timers": "ids tally",
     "tokens": "hash",
     "turns": "delivery_id line",
+    "unentered_events": "key",
     "verifications": "person",
     "workers": "profile",
     "work": "destination deliveries",
