@@ -33,6 +33,11 @@ async def take_probe(db: Session, circuit: int, now: datetime, deadline: datetim
     return bool(await db.run("take_probe", id=circuit, now=now, deadline=deadline))
 
 
+async def give_back_probe(db: Session, circuit: int, now: datetime, deadline: datetime) -> None:
+    """For one that was taken until that deadline, and will not be sent."""
+    await db.run("give_back_probe", id=circuit, now=now, deadline=deadline)
+
+
 async def probe_now(db: Session, deliveries: Sequence[Ref], now: datetime) -> None:
     """Makes the circuits that hold these back due a probe."""
     await db.run("probe_now", refs=deliveries, now=now)

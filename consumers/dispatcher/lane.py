@@ -16,7 +16,7 @@ import msgspec
 from ...bus.pull import Puller
 from ...bus.streams import lane_consumer
 from ...channels.provider import Provider
-from ...domain.circuits import shows_health
+from ...domain.circuits import Circuit, shows_health
 from ...domain.claims import Claim, Standing, Step, Wait, next_step
 from ...domain.deliveries import Lane, Status, Transition
 from ...domain.outcomes import WORKER_LOST
@@ -146,6 +146,7 @@ class LaneDispatcher:
             changes = [Change(ticket.ref, found[ticket.ref.id], claim) for ticket in tickets]
             for ticket in tickets:
                 self._backlog.free(ticket)
+            await self._give_back_probes(tickets)
             self._follow(tickets, changes, await self._recorder.commit(changes))
             self._wake.set()
         return found
@@ -181,6 +182,7 @@ class LaneDispatcher:
 
     async def _look_into(self, tickets: list[Ticket]) -> None:
         """Finds out why these are not being sent, and does what that calls for."""
+        await self._give_back_probes(tickets)
         standings = await self._context.troubles.persist("read deliveries", partial(self._standings, tickets))
         now, worker = self._context.clock.now(), self._context.lease.worker
         changed: dict[bytes, tuple[Ticket, Change]] = {}
@@ -222,20 +224,31 @@ class LaneDispatcher:
     async def _probe(self, ticket: Ticket, standing: Standing, probed: set[int], now: datetime) -> None:
         circuit = standing.circuit
         assert circuit is not None
+        deadline = now + self._provider.longest_attempt
 
         async def take() -> bool:
             async with self._context.store.session() as db:
-                return await circuits.take_probe(db, circuit.id, now, now + self._provider.longest_attempt)
+                return await circuits.take_probe(db, circuit.id, now, deadline)
 
         is_spared = circuit.id in probed or (
             circuit.spares(self._lane, now) and await self._diverter.could_divert(ticket.ref)
         )
         if not is_spared and await self._context.troubles.persist("take a probe", take):
-            ticket.probing = circuit
+            ticket.probing = msgspec.structs.replace(circuit, probe_at=deadline)
             self._requeue(ticket)
         else:
             self._defer(ticket, standing.held(), now)
         probed.add(circuit.id)
+
+    async def _give_back_probes(self, unsent: list[Ticket]) -> None:
+        """Or each circuit would wait for an outcome that is not coming."""
+
+        async def give_back(circuit: Circuit) -> None:
+            async with self._context.store.session() as db:
+                await circuits.give_back_probe(db, circuit.id, self._context.clock.now(), circuit.probe_at)
+
+        for circuit in [ticket.probing for ticket in unsent if ticket.probing]:
+            await self._context.troubles.persist("give back a probe", partial(give_back, circuit))
 
     def _follow(self, tickets: list[Ticket], changes: list[Change], overtaken: set[bytes]) -> None:
         now = self._context.clock.now()

@@ -11,6 +11,10 @@ RETURNING reason, opened_at = :now AS is_new;
 -- Nobody else probes until this one reports, or until it must have died.
 UPDATE circuits SET probe_at = :deadline WHERE id = :id AND (probe_at <= :now) IS TRUE RETURNING id;
 
+-- name: give_back_probe
+-- Unless something has put the next one off since.
+UPDATE circuits SET probe_at = :now WHERE id = :id AND (probe_at = :deadline) IS TRUE;
+
 -- name: probe_now
 UPDATE circuits SET probe_at = :now WHERE probe_at > :now AND id = ANY(ARRAY(
     SELECT c.id FROM unnest(:refs::delivery_ref[]) asked
