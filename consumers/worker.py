@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, Self
 
 from ..bus.announcing import Announcer
@@ -36,41 +37,38 @@ from .handoff import Handoff
 from .jobs.registry import JOBS
 from .lease import Lease
 from .listening import record_uptime
+from .pools import pools_for
 from .profile import keep_profile
 from .router import Router, event_consumers
 from .scheduler import run_jobs
 from .sentry import Sentry
 
-_PIPELINE_CONNECTIONS = 8
-_FOR_CHORES = 4
-_FOR_RECOVERY = 3
 _LEAST_PATIENCE = timedelta(seconds=5)
 _LEAST_LOCK_WAIT, _LOCK_WAITS_IN_A_LEASE = timedelta(seconds=1), 30
 _DRAIN_MARGIN = timedelta(seconds=10)
 
 
 @asynccontextmanager
-async def open_context(config: Config, settings: Settings, stopping: asyncio.Event) -> AsyncIterator[Context]:
+async def open_context(
+    config: Config, settings: Settings, stopping: asyncio.Event, roles: Collection[Role] = tuple(Role)
+) -> AsyncIterator[Context]:
     """Connects and migrates, or raises with the cause."""
     keys, nats, database_url = settings.require("keys"), settings.nats(), settings.require("database_url")
     clock, ack_wait = Clock(settings.clock_file), config.retry.ack_wait
     patience = max(ack_wait, _LEAST_PATIENCE)  # a frozen worker keeps its locks no longer than its messages
-    gate = Gate()
+    gate, pools = Gate(), pools_for(roles)
     async with AsyncExitStack() as stack:
         if config.tracing.endpoint:
             from ..runtime.otlp import exporting  # the SDK is slow to import
 
             await stack.enter_async_context(exporting(config.tracing, EgressPolicy(config.egress)))
-        store = await stack.enter_async_context(
-            Store.open(database_url, keys, size=_PIPELINE_CONNECTIONS, upgrade=True, patience=patience, gate=gate)
+        gated = partial(Store.open, database_url, keys, patience=patience, gate=gate)
+        chores = await stack.enter_async_context(gated(size=pools.chores, upgrade=True))
+        store = await stack.enter_async_context(gated(size=pools.pipeline)) if pools.pipeline else chores
+        aside = await stack.enter_async_context(gated(size=pools.aside))
+        ungated = await stack.enter_async_context(
+            Store.open(database_url, keys, size=pools.recovery, patience=patience)
         )
-        # Apart from the pipeline's, so that neither a frequent job nor the lease ever waits for a connection.
-        size = sum(not job.is_chore for job in JOBS) + 3
-        aside = await stack.enter_async_context(Store.open(database_url, keys, size=size, patience=patience, gate=gate))
-        chores = await stack.enter_async_context(
-            Store.open(database_url, keys, size=_FOR_CHORES, patience=patience, gate=gate)
-        )
-        ungated = await stack.enter_async_context(Store.open(database_url, keys, size=_FOR_RECOVERY, patience=patience))
         connection = await connect(nats, _NatsErrors().log)
         stack.push_async_callback(connection.finish)
         streams = Streams(connection, config.streams, ack_wait)

@@ -95,7 +95,7 @@ async def _serve() -> None:
     dismissal = asyncio.create_task(orders.read())
     dismissal.add_done_callback(lambda _: stopping.set())
 
-    async with open_context(plan.config, plan.settings, stopping) as context:
+    async with open_context(plan.config, plan.settings, stopping, plan.roles) as context:
         worker = await Worker.create(context, plan.roles)
         running = asyncio.create_task(worker.run())
         while not running.done():

@@ -21,6 +21,7 @@ from ...bus.elections import despite_elections
 from ...bus.publisher import Publisher
 from ...consumers.context import Context
 from ...consumers.journal import catch_up
+from ...consumers.pools import pools_for
 from ...consumers.worker import Worker, open_context, prepare_streams
 from ...operations.admission import Admission
 from ...operations.calls import Services
@@ -43,8 +44,6 @@ from .embedded import embedded_servers
 from .own_file import OwnFile
 from .process import Plan, Report, prepare_process
 from .servers import Server
-
-_API_CONNECTIONS = 6
 
 
 def run(path: Path, roles: frozenset[Role], workers: int, listen: str, embedded: Path | None) -> None:
@@ -106,7 +105,7 @@ class _HttpServer(uvicorn.Server):
 async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, servers: Sequence[Server]) -> None:
     stopping, reloading = prepare_process(), asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloading.set)
-    async with open_context(plan.config, plan.settings, stopping) as context, AsyncExitStack() as stack:
+    async with open_context(plan.config, plan.settings, stopping, plan.roles) as context, AsyncExitStack() as stack:
         patiently = partial(despite_elections, context.streams.connection)
         await patiently(partial(prepare_streams, context))
         await patiently(partial(catch_up, context))  # before the file, which has the last word on whom it declares
@@ -141,7 +140,7 @@ async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, se
 async def _open_app(stack: AsyncExitStack, plan: Plan, context: Context, workers: Workers) -> FastAPI:
     """With connections of its own, so that no flood of requests keeps the pipeline waiting for one."""
     config, require, clock = plan.config, plan.settings.require, context.clock
-    size = _API_CONNECTIONS if Role.API in plan.roles else 1
+    size = pools_for(plan.roles).http
     store = await stack.enter_async_context(
         Store.open(require("database_url"), require("keys"), size=size, gate=context.gate)
     )

@@ -56,7 +56,7 @@ class Job:
 
     @property
     def is_chore(self) -> bool:
-        """Chores share a few connections. Each of the other jobs can always have one."""
+        """Chores share a few connections. The other jobs have a pool of their own."""
         return self.every >= timedelta(milliseconds=500)
 
 

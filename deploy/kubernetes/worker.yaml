@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: tocsin-worker
 spec:
-  replicas: 3
+  replicas: 2  # each can open 14 connections to PostgreSQL: see docs/deployment.md before adding more
   selector:
     matchLabels: {app.kubernetes.io/name: tocsin, app.kubernetes.io/component: worker}
   template:

@@ -10,11 +10,13 @@ import yaml
 
 from tests.harness.deployments import KUBERNETES, UNIT, manifests, pod, unit, unit_command
 from tests.harness.hooks import SECRET
-from tests.harness.stack import TOCSIN, Service, Stack, clean_environment
+from tests.harness.stack import ROOT, TOCSIN, Service, Stack, clean_environment
 from tests.harness.waiting import eventually
 from tocsin.channels.registry import PROVIDERS, provider_class
 from tocsin.cli.service import run
+from tocsin.consumers.pools import pools_for
 from tocsin.schema.errors import ConfigurationError
+from tocsin.schema.roles import NAMED_ROLES
 
 ROLES = ("api", "worker", "scheduler")
 ONLY_ON_THE_API = {"/v1/events": 401, "/console/sign-in": 200, "/callbacks/hooks": 405, "/a/x": 404}
@@ -101,6 +103,16 @@ async def test_the_roles_start_at_once_on_nothing_and_follow_an_update_and_its_r
         restarted.process.send_signal(signal.SIGHUP)
         await eventually(lambda: restarted.logged("reloaded"))
         assert await subject_in_force() == "second"
+
+
+def test_the_pods_fit_postgresqls_default_connections_while_they_are_updated():
+    page, needed = (ROOT / "docs/deployment.md").read_text(), 0
+    for role in ROLES:
+        spec, pools = manifests()["Deployment", f"tocsin-{role}"]["spec"], pools_for(NAMED_ROLES[role])
+        at_start = sum(map(bool, pools))
+        assert f"| `{role}` | {at_start} | {sum(pools)} |" in page
+        needed += spec["replicas"] * sum(pools) + spec["strategy"]["rollingUpdate"]["maxSurge"] * at_start
+    assert needed < 100 - 3  # some are reserved for superusers, and a command needs one
 
 
 @pytest.mark.parametrize("version", ["1.31", "1.37"])
