@@ -13,6 +13,7 @@ from ..runtime.clock import Clock
 from ..runtime.egress import EgressPolicy, EgressRefused
 from ..runtime.http import TRUSTED, Transport
 from ..schema.errors import Unavailable
+from ..schema.sources import MADE_STREAM_PREFIX
 from .connection import Connection
 from .sending import ServerError
 from .streams import OWN_STREAMS, translated
@@ -53,10 +54,16 @@ class _Info(Struct):
     ts: datetime | None = None
 
 
+class _Names(Struct):
+    error: ServerError | None = None
+    total: int = 0
+    streams: list[str] | None = None
+
+
 async def bus_health(connection: Connection, clock: Clock) -> BusHealth:
     """A stream that is missing is left out. Raises Unavailable."""
     streams, leads = [], []
-    for name in OWN_STREAMS:
+    for name in (*OWN_STREAMS, *await _made_for_sources(connection)):
         with translated(f"read the state of {name}"):
             asked_at = clock.now()
             reply = await connection.request(f"$JS.API.STREAM.INFO.{name}", b"", timeout=_SECONDS)
@@ -70,6 +77,20 @@ async def bus_health(connection: Connection, clock: Clock) -> BusHealth:
     version = connection.connected_server_version
     spelt = f"{version.major}.{version.minor}.{version.patch}"
     return BusHealth(spelt, connection.in_cluster, max(leads, key=abs, default=0), streams, connection.wire)
+
+
+async def _made_for_sources(connection: Connection) -> list[str]:
+    """NATS is asked, since whoever looks may not have the configuration file."""
+    names: list[str] = []
+    with translated("list the streams"):
+        while True:
+            asked = msgspec.json.encode({"offset": len(names)})
+            reply = await connection.request("$JS.API.STREAM.NAMES", asked, timeout=_SECONDS)
+            if (page := msgspec.json.decode(reply.data, type=_Names)).error:
+                raise APIError(description=page.error.description)
+            names += page.streams or ()
+            if not page.streams or len(names) >= page.total:
+                return [name for name in names if name.startswith(MADE_STREAM_PREFIX)]
 
 
 def _stream(name: str, info: _Info) -> StreamHealth:

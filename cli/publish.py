@@ -79,10 +79,24 @@ def publish(
     if single and not (tenant and kind):
         raise ConfigurationError("an event needs --tenant and --kind")
     source = _one_line(fields, data) if single else open_input(file)
-    from .wiring.calls import Needs, run
+    from .wiring.calls import Needs, known_tenants, run
 
-    if not run(lambda call: _publish(call, source, kind, single=single, as_json=as_json), tenant, embedded, Needs.NATS):
+    named: set[str] = set()
+    is_whole = run(
+        lambda call: _publish(call, source, kind, named, single=single, as_json=as_json), tenant, embedded, Needs.NATS
+    )
+    _warn_of_unknown(named, known_tenants(embedded))
+    if not is_whole:
         raise Exit(1)
+
+
+def _warn_of_unknown(named: set[str], known: set[str]) -> None:
+    """Afterwards, since publishing must not wait for the database."""
+    for name in sorted(named - known) if known else ():
+        from ..domain.templating import did_you_mean
+
+        cause = f"the tenant {name} is not in the configuration, so its events become dead letters"
+        print(f"warning: {cause}{did_you_mean(name, known)}", file=sys.stderr)
 
 
 def _pairs(option: str, values: list[str] | None, separator: str) -> list[tuple[str, str]]:
@@ -104,14 +118,17 @@ def _attachment(file: Path) -> dict[str, str]:
         return {"filename": file.name, "content": base64.b64encode(opened.read(MAX_EVENT_BYTES)).decode()}
 
 
-async def _publish(call: "Call", source: BinaryIO, kind: str | None, *, single: bool, as_json: bool) -> bool:
-    """A bad line does not stop the others."""
-    from ..operations.publishing import publish_events
+async def _publish(
+    call: "Call", source: BinaryIO, kind: str | None, tenants: set[str], *, single: bool, as_json: bool
+) -> bool:
+    """A bad line does not stop the others. It adds to `tenants` those that it publishes to."""
+    from ..operations.publishing import UNNAMED, publish_events
     from .json_lines import batches
 
     published = failed = 0
+    lacking = [option for option, given in (("tenant", call.tenant), ("kind", kind)) if not given]
     async for lines in batches(source):
-        verdicts = await publish_events(call, [line for _, line in lines], kind=kind)
+        verdicts = await publish_events(call, [line for _, line in lines], kind=kind, tenants=tenants)
         for (line, _), verdict in zip(lines, verdicts, strict=True):
             if verdict.detail is None:
                 published, repeat = published + 1, verdict.status == "duplicate"
@@ -127,7 +144,8 @@ async def _publish(call: "Call", source: BinaryIO, kind: str | None, *, single: 
                 failed += 1
                 if as_json:
                     print(json.dumps({"line": line, "id": verdict.id, "error": verdict.detail}))
-                print(f"line {line}: {verdict.detail}", file=sys.stderr)
+                is_lacking = verdict.field in lacking and verdict.detail.endswith(UNNAMED)
+                print(f"line {line}: {verdict.detail}" + f", or give --{verdict.field}" * is_lacking, file=sys.stderr)
         if any(verdict.status == "unconfirmed" for verdict in verdicts):
             raise Unavailable(f"stopped after line {lines[-1][0]}; publishing the same ids again is safe")
     if not published and not failed:

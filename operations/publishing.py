@@ -18,6 +18,8 @@ from .calls import Call, operation
 
 T = TypeVar("T")
 
+UNNAMED = "the event must give it, as text"
+
 _FIELD = re.compile(r"template \S+: (\S+) is missing|(template) |([\w.\[\]-]+): ")
 
 
@@ -29,11 +31,12 @@ async def publish_events(
     kind: str | None = None,
     ids: Sequence[str] | None = None,
     trace: Trace | None = None,
+    tenants: set[str] | None = None,
 ) -> list[Verdict]:
     """Publish events, and wait until JetStream has them.
 
     `kind` is for those that name none, and so are `ids`, which come from an idempotency key. With a database, what
-    could not be worded or addressed is refused.
+    could not be worded or addressed is refused. Without one, `tenants` gets the names that are still to be checked.
     """
     items = await _each(
         range(len(bodies)), lambda n: prepare_event(call, bodies[n], kind, ids[n] if ids else None, trace)
@@ -42,6 +45,8 @@ async def publish_events(
         items = await _without_repeats(call, items)
     if call.services.store is not None:
         items = await _foreseen(call, items)
+    elif tenants is not None:
+        tenants.update(item.event.tenant for item in items if isinstance(item, Prepared))
     results = iter(await call.publisher.send([item for item in items if isinstance(item, Prepared)]))
     return [_verdict(next(results)) if isinstance(item, Prepared) else item for item in items]
 
@@ -121,7 +126,7 @@ async def _without_repeats(call: Call, items: list[Prepared | Verdict]) -> list[
 
 def _name(fields: dict[str, Any], name: str, default: str | None) -> str:
     if not isinstance(value := fields.get(name) or default, str | int):
-        raise Refusal(Reason.INVALID_FIELD, f"{name}: the event must give it, as text")
+        raise Refusal(Reason.INVALID_FIELD, f"{name}: {UNNAMED}")
     return str(value)
 
 

@@ -64,6 +64,15 @@ def run_despite_outages(work: Callable[[Call], Awaitable[T]], embedded: Path | N
     return asyncio.run(with_services())
 
 
+def known_tenants(embedded: Path | None) -> set[str]:
+    """For a command that needs only NATS. Empty if no database is at hand."""
+    if not (settings := find_settings(embedded, "nats_url")).database_url:
+        return set()
+    from ...store.tenant_names import tenant_names
+
+    return asyncio.run(tenant_names(settings.require("database_url")))
+
+
 async def _open(stack: AsyncExitStack, embedded: Path | None, needs: Needs, config: Path | None) -> Services:
     services = Services()
     if config is not None:

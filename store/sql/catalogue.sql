@@ -81,3 +81,6 @@ SELECT true FROM tenant_revisions WHERE (tenant, revision) = (:tenant, :revision
 
 -- name: changed_since
 SELECT DISTINCT tenant, section FROM catalogue_items WHERE revision > :revision;
+
+-- name: tenant_names
+SELECT tenant FROM catalogue_items WHERE section = 'settings' AND section <> 'people' AND is_latest AND NOT is_removed;

@@ -80,6 +80,7 @@ async def test_a_stream_that_tocsin_made_is_watched_and_rid_of_what_is_ephemeral
     await hooks.hooks.reaches(2)
     await eventually(lambda: holds(1), "the ephemeral event to go")
     await eventually(lambda: service.metric("tocsin_stream_fill_ratio", stream="TOCSIN_SOURCE_shop"), "its gauge")
+    assert "TOCSIN_SOURCE_shop 0%" in (await stack.cli("status")).out
     await stack.recorded()
     stack.clock.move_to(stack.clock.now() + timedelta(days=8))
     await eventually(lambda: holds(0), "the old event to go")
