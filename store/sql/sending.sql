@@ -26,7 +26,7 @@ SELECT id, received_at, channel, endpoint, sealed, message_id,
         latest_message(received_at, message_id)
     ),
     CASE WHEN ordered AND :threads THEN (
-        SELECT thread FROM turns JOIN threads USING (line) WHERE delivery_id = claimed.id AND provider = :provider
+        SELECT thread FROM turns JOIN threads USING (line) WHERE turns.delivery_id = claimed.id AND provider = :provider
     ) END,
     -- The margin is for clocks that differ, and for a choice that was being committed while the router read.
     revision < (SELECT max(revision) FROM catalogue_revisions) OR EXISTS (SELECT FROM preferences) AND EXISTS (
