@@ -102,10 +102,10 @@ async def test_publish_json_lines_as_people_save_them(stack, config, hooks):
     kinds = {hook.event_id: hook.json["kind"] for hook in hooks.hooks}
     assert kinds == {"a": "hook.x", "b": "hook.own", "c": "hook.x", "d": "hook.x"}
 
-    astray = await stack.cli("publish", "--kind", "hook.x", input=b'{"id": "e"}\n{"tenant": "acmee"}\n')
+    astray = await stack.cli("publish", "--kind", "hook.x", input=b'{"id": "e"}\n{"tenant": "acne"}\n')
     assert astray.err.splitlines() == [
         "line 1: tenant: the event must give it, as text, or give --tenant",
-        "warning: the tenant acmee is not in the configuration, so its events become dead letters; did you mean 'acme'?",
+        "warning: the tenant acne is not in the configuration, so its events become dead letters; did you mean 'acme'?",
     ]
 
     for content, cause in ((b'{\n  "id": 1\n}', "not JSON Lines"), ('{"id": 1}'.encode("utf-16"), "not UTF-8")):
