@@ -13,7 +13,12 @@ SELECT id, honoured_until, is_cleared FROM keys_used ORDER BY id;
 SELECT name, keys FROM worker_keys JOIN workers ON id = worker WHERE lease_until > :now ORDER BY name;
 
 -- name: retire_keys
-UPDATE keys_used SET honoured_until = :until WHERE id <> :but AND honoured_until IS NULL;
+-- An approval's link works for as long as that is pending. Its timer says until when.
+UPDATE keys_used SET honoured_until = greatest(:until, (
+    SELECT max(due_at) FROM timers WHERE kind = 'approval'
+        AND EXISTS (SELECT FROM approvals WHERE incident = encode(timers.ids, 'hex') AND status || '' = 'pending' OFFSET 0)
+))
+WHERE id <> :but AND honoured_until IS NULL;
 
 -- name: clear_keys
 UPDATE keys_used SET is_cleared = id <> ALL(:but::text[]) WHERE honoured_until IS NOT NULL;

@@ -5,7 +5,7 @@ import pytest
 
 from tests.harness.stack import ROOT, new_database
 from tocsin.operations.keys import new_key
-from tocsin.store import sweeps, trimming
+from tocsin.store import keys, sweeps, trimming
 from tocsin.store.database import Store
 from tocsin.store.lifetimes import LIFETIMES, table_of
 
@@ -114,3 +114,16 @@ async def test_what_is_finished_goes_and_what_is_in_use_stays(store):
         for name in sweeps.SWEPT:
             await sweeps.sweep(db, name, NOW, 0)
         assert await tenants(db) == {table: [each for each in all if each != "goes"] for table, all in before.items()}
+
+
+async def test_an_old_key_is_honoured_until_the_last_pending_approval_expires(store):
+    asked = """
+        INSERT INTO approvals SELECT 'acme', id, id, NULL, status, now(), '', '{}', ''
+        FROM (VALUES ('0a', 'pending'), ('0b', 'approved')) v (id, status);
+        INSERT INTO timers (due_at, kind, tenant, received_at, ids)
+        VALUES ('2027-02-01Z', 'approval', 'acme', now(), '\\x0a'), ('2027-03-01Z', 'approval', 'acme', now(), '\\x0b')
+    """
+    async with store.session() as db:
+        await db.connection.execute(asked)
+        await keys.retire(db, but="the new one", honoured_until=NOW + timedelta(days=7))
+        assert [use.honoured_until for use in (await keys.uses(db)).values()] == [NOW.replace(month=2)]
