@@ -1,4 +1,5 @@
 import asyncio
+import signal
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -258,9 +259,10 @@ async def test_a_sources_history_is_entered_whole_before_any_of_it_is_sent(stack
     await stack.jetstream.publish("probes.ping", b'{"n": 1, "host": "b", "status": "firing"}')
     fields = {name: f"{{{{ data.{path} }}}}" for name, path in (("id", "n"), ("key", "host"), ("status", "status"))}
     source = {"stream": "PROBES", "subjects": "probes.ping", "tenant": "acme", "kind": "hook.ping", **fields}
-    await stack.start(config | {"sources": {"probes": source}})
+    config["sources"] = {"probes": source}
+    await stack.start(config)
     for options in (("--dry-run",), ()):
-        assert await stack.count("events") == 0
+        assert await stack.count("events WHERE tenant = 'acme'") == 0
         report = await replay(stack, *options)
         assert report["counts"] == {
             "events": {"added_to_the_ledger": 3, "read": 3, "repeat": 1},
@@ -270,9 +272,22 @@ async def test_a_sources_history_is_entered_whole_before_any_of_it_is_sent(stack
     assert sorted(hook.event_id for hook in hooks.hooks) == ["1", "2"]
     assert "no source is called 'probe'" in (await stack.cli("replay", "--since", "1h", "--source", "probe")).out
 
+    # These two are refused while their tenant is unknown, so the ledger lacks them too.
+    await stack.publish("hook.x", id="taken-back", tenant="globex")
+    await stack.publish("hook.y", cancels="taken-back", tenant="globex")
+    await stack.routed()
+    config["tenants"]["globex"] = config["tenants"]["acme"]
+    stack.configure(config)
+    stack.services[-1].signal(signal.SIGHUP)
+    await eventually(lambda: stack.services[-1].logged("reloaded"))
+    for options in (("--dry-run",), ()):
+        report = await replay(stack, "--from-sequence", "1", *options, tenant="globex")
+        assert counts(report) == {"webhook": {"withdrawn": 1}}
+
     stack.clock.move_to(stack.clock.now() + timedelta(days=40))
     assert (await stack.cli("retention", "run")).status == 0
-    assert await stack.count("(SELECT FROM events WHERE sealed IS NOT NULL UNION SELECT FROM unentered_events) x") == 0
+    assert await stack.count("events WHERE tenant = 'acme' AND sealed IS NOT NULL") == 0
+    assert await stack.count("unentered_events") == 0
     hooks.script = lambda _: 400
     chain = {"channel": "webhook", "address": hooks.url("/new"), "fallback": {"channel": "email", "person": "ada"}}
     await put(await stack.api("admin"), "rules/new", {"match": {"kind": "hook.*"}, "notify": chain})

@@ -139,7 +139,8 @@ async def test_fourteen_months_are_trimmed_exactly(stack, config, hooks, mail):
     assert await stack.count("messages") == len(since("content") | {"later"}) + len(incident.deliveries)
     once = ("broadcasts", "broadcast_pages", "incidents", "inbox_items", "inbox_counted", "tokens", "grants")
     assert {name: deleted.get(name) for name in once} == dict.fromkeys(once, 1)
-    assert (deleted["keys"], await stack.count("keys WHERE incidents IS NOT NULL")) == (2, 1)
+    assert deleted["keys"] == 2
+    assert await stack.count("keys WHERE incidents IS NOT NULL") == 1
     assert await ids(stack, "inbox_shelves", "unread") == {0}
     assert await ids(stack, "audit", "action") == {"content.read", "catalogue.load", "retention.run"}
     assert (deleted["catalogue_items"], await stack.count("tenant_revisions WHERE tenant = 'acme'")) == (1, 1)
