@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from ..domain.sections import EDITABLE, Section
 from ..schema.errors import ConfigurationError
 from . import catalogue_text as text
 from .inputs import body, read_input
@@ -14,7 +15,6 @@ from .options import Embedded, InTenant, Json
 from .terminal import show
 
 if TYPE_CHECKING:
-    from ..domain.catalogue import Section
     from ..schema.catalogue import Precondition
 
 IfRevision = Annotated[int | None, Option(min=0, help="Only if it is still at this revision; 0 if it must be new.")]
@@ -24,23 +24,6 @@ PersonId = Annotated[str, Argument(metavar="PERSON")]
 Device = Annotated[str, Argument(help="A token, or a Web Push subscription as JSON.")]
 
 _STANDARD_INPUT = Path("-")
-_SINGLE = "provider-preferences"
-_SECTIONS = {
-    "templates": "a tenant's templates",
-    "rules": "rules",
-    "people": "people and their devices",
-    "groups": "groups of people",
-    "destinations": "named addresses",
-    "scopes": "the provider preferences of scopes",
-    _SINGLE: "a tenant's own provider preferences",
-    "locales": "the strings of each locale",
-    "quiet-hours": "a tenant's calendars of quiet hours",
-    "inhibitions": "which alerts hold back which others",
-    "storm-breakers": "the rates above which messages give way to summaries",
-    "policies": "who is paged, step by step, until somebody answers",
-    "schedules": "rotations of who is on call",
-    "heartbeats": "what must check in, and how often",
-}
 
 
 def precondition(revision: int | None) -> "Precondition":
@@ -51,22 +34,17 @@ def precondition(revision: int | None) -> "Precondition":
     return Precondition(frozenset([str(revision)])) if revision else Precondition(none_of=frozenset("*"))
 
 
-def _group(key: str, about: str) -> Typer:
+def _group(section: Section, about: str) -> Typer:
     group = Typer(help=f"Show and change {about}.", no_args_is_help=True, rich_markup_mode=None)
     # The section that has just one item takes no name.
-    named = Option(hidden=True, default_factory=_whole) if key == _SINGLE else Argument()
+    named = Option(hidden=True, default_factory=_whole) if section is Section.PROVIDER_PREFERENCES else Argument()
 
-    def section() -> "Section":
-        from ..domain.catalogue import Section
-
-        return Section(key)
-
-    @group.command("list", hidden=key == _SINGLE)
+    @group.command("list", hidden=section is Section.PROVIDER_PREFERENCES)
     def list_all(tenant: InTenant = None, limit: AtMost = 50, as_json: Json = False, embedded: Embedded = None) -> None:
         """List them, the file's and the API's."""
         from ..operations.catalogue import list_items
 
-        show_listing(lambda call, page: list_items(call, section(), page), text.items, tenant, limit, as_json, embedded)
+        show_listing(lambda call, page: list_items(call, section, page), text.items, tenant, limit, as_json, embedded)
 
     @group.command("show")
     def show_one(
@@ -76,7 +54,7 @@ def _group(key: str, about: str) -> Typer:
         from ..operations.catalogue import show_item
         from .wiring.calls import run
 
-        show([run(lambda call: show_item(call, section(), name), tenant, embedded)], text.documents, as_json)
+        show([run(lambda call: show_item(call, section, name), tenant, embedded)], text.documents, as_json)
 
     @group.command()
     def put(
@@ -92,7 +70,7 @@ def _group(key: str, about: str) -> Typer:
         from .wiring.calls import run
 
         plain = _read(file)
-        item, _ = run(lambda call: put_item(call, section(), name, plain, precondition(if_revision)), tenant, embedded)
+        item, _ = run(lambda call: put_item(call, section, name, plain, precondition(if_revision)), tenant, embedded)
         text.warn(item.warnings)
         show([item], text.items, as_json)
 
@@ -104,7 +82,7 @@ def _group(key: str, about: str) -> Typer:
         from ..operations.catalogue import delete_item
         from .wiring.calls import run
 
-        run(lambda call: delete_item(call, section(), name, precondition(if_revision)), tenant, embedded)
+        run(lambda call: delete_item(call, section, name, precondition(if_revision)), tenant, embedded)
         print("Removed.")
 
     return group
@@ -125,7 +103,7 @@ def _read(path: Path) -> Any:
         raise ConfigurationError(f"{path}:{error.line}: {error.cause}") from None
 
 
-groups = {key: _group(key, about) for key, about in _SECTIONS.items()}
+groups = {section.value: _group(section, called.section) for section, called in EDITABLE.items()}
 
 
 @groups["people"].command()

@@ -5,17 +5,16 @@ from typing import Any
 from typer import Exit
 from typer.core import TyperGroup
 
-SECTIONS = {
+from ..domain.sections import EDITABLE
+
+HEADINGS = {
     "Set up and run": "demo init check keygen run apply env console providers token grant",
     "Send": "publish alerts broadcasts approvals inbox",
     "Find out what happened": "explain events deliveries delivery attempts failures dead-letters suppressions stats",
     "Try a change": "simulate preview test backtest",
     "Put it right": "retry replay waiting cancel send-now unsuppress tasks",
     "Be on call": "incidents ack oncall silence override storm",
-    "Change the catalogue": (
-        "people contacts preferences groups destinations rules templates locales policies schedules heartbeats "
-        "quiet-hours inhibitions storm-breakers scopes provider-preferences revisions"
-    ),
+    "Change the catalogue": f"{' '.join(EDITABLE)} contacts preferences revisions",
     "Look after it": "status doctor audit keys retention reconcile plugins",
 }
 
@@ -24,7 +23,7 @@ class Overview(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         """Each with the whole of its first sentence."""
         left, width = dict(self.commands), max(map(len, self.commands))
-        sections = {title: {name: left.pop(name) for name in names.split()} for title, names in SECTIONS.items()}
+        sections = {title: {name: left.pop(name) for name in names.split()} for title, names in HEADINGS.items()}
         for title, commands in (sections | {"Other": left}).items():
             if rows := [(name.ljust(width), each.get_short_help_str(200)) for name, each in commands.items()]:
                 with formatter.section(title):

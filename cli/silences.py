@@ -15,7 +15,7 @@ from .options import Embedded, InTenant, Json, Limit
 from .terminal import show
 
 if TYPE_CHECKING:
-    from ..domain.catalogue import Section
+    from ..domain.sections import Section
     from ..schema.silences import NewOverride, NewSilence, Terms
 
 _MATCHERS = "Such as disk.* host=db-1 env!=test 'host=~db-[0-9]+' 'severity<=warning'. A bare word is a kind."
@@ -199,7 +199,7 @@ def _controls(bypass: list[str] | None) -> list[str] | None:
 
 
 def _section(key: str) -> "Section":
-    from ..domain.catalogue import Section
+    from ..domain.sections import Section
 
     return Section(key)
 

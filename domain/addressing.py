@@ -8,12 +8,13 @@ from typing import NamedTuple
 from msgspec import structs
 
 from .addresses import ACCOUNT_BOUND, BY_PHONE, MAX_ADDRESS_LENGTH, Channel, endpoint_of, endpoint_on
-from .catalogue import Action, Catalogue, Destination, Person, Section, Tenant
+from .catalogue import Action, Catalogue, Destination, Person, Tenant
 from .deliveries import Addressee
 from .events import Recipient
 from .phones import e164
 from .reasons import Reason, Refusal
 from .routes import Routes, routes_of
+from .sections import Section
 from .templating import Variables, fill, is_template
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
@@ -29,6 +28,7 @@ from .on_call.overrides import ScheduleOverride, Timeline, timelines_of
 from .on_call.schedules import Schedule
 from .owners import Owners
 from .preferences import Choice
+from .sections import Section
 from .templates import Template
 
 MAX_FALLBACKS = 20
@@ -36,38 +36,6 @@ EPHEMERAL_DIGEST = "tocsin.digest.ephemeral"  # the kind of one that carries an 
 
 _BASE64 = "[A-Za-z0-9+/]"
 _SIGNING_SECRET = re.compile(rf"(whsec_)?({_BASE64}{{4}}){{5,64}}({_BASE64}{{2}}(==)?|{_BASE64}{{3}}=?|{_BASE64}{{4}})")
-
-
-class Section(StrEnum):
-    """The kinds of item that a catalogue is made of."""
-
-    TEMPLATES = "templates"
-    RULES = "rules"
-    PEOPLE = "people"
-    GROUPS = "groups"
-    DESTINATIONS = "destinations"
-    SCOPES = "scopes"
-    PROVIDER_PREFERENCES = "provider-preferences"
-    LOCALES = "locales"
-    QUIET_HOURS = "quiet-hours"
-    INHIBITIONS = "inhibitions"
-    STORM_BREAKERS = "storm-breakers"
-    POLICIES = "policies"
-    SCHEDULES = "schedules"
-    SCHEDULE_OVERRIDES = "schedule-overrides"
-    HEARTBEATS = "heartbeats"
-    SILENCES = "silences"
-    OVERRIDES = "overrides"
-
-    # Only the file has these.
-    SETTINGS = "settings"
-    SHARED_TEMPLATES = "shared-templates"
-    DEPLOYMENT = "deployment"
-
-    @property
-    def key(self) -> str:
-        """In the file, and in Tenant."""
-        return self.name.lower()
 
 
 def _signing_secret(text: str) -> str:

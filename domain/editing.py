@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from .catalogue import Rule, Section
+from .catalogue import Rule
 from .incidents.review import references_of
 from .items import Change, Item
 from .noise.doubts import control_doubts
 from .problems import Place, Problem
 from .review_items import Review
+from .sections import Section
 from .stock import Shelf, Stock
 
 OPERATORS_OWN = (Section.SILENCES, Section.OVERRIDES)  # which a rollback leaves alone

@@ -6,8 +6,9 @@ from datetime import timedelta
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 from .access import SYSTEM_TENANT
-from .catalogue import Catalogue, Rule, Scope, Section, Tenant
+from .catalogue import Catalogue, Rule, Scope, Tenant
 from .deployment import Account, Residency, Routing
+from .sections import Section
 from .templates import Template
 
 WHOLE = "all"  # the name of the item in a section that has just one

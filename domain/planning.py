@@ -9,7 +9,7 @@ from msgspec import structs
 
 from .addresses import ACCOUNT_BOUND, Channel, endpoint_on, host_of
 from .addressing import addressees_of
-from .catalogue import Action, Catalogue, Rule, Section, Tenant
+from .catalogue import Action, Catalogue, Rule, Tenant
 from .deliveries import ERASED, NOBODY, NOT_TO_THE_ERASED, Addressee, Delivery, Fallback, Lane, Status, Transition
 from .events import Event, Phrasing, Recipient
 from .messages import Message
@@ -22,6 +22,7 @@ from .reasons import Reason, Refusal
 from .retry import EXPIRED, REPLIES_WAIT
 from .rosters import Roster
 from .routes import routes_of
+from .sections import Section
 from .state import State
 from .wording import Reader, Writer
 

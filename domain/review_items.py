@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from .addresses import ACCOUNT_BOUND, Channel, address_problem
 from .addressing import action_at, addressee_of, addresses_on
-from .catalogue import Action, Catalogue, Destination, Group, Person, Rule, Scope, Section
+from .catalogue import Action, Catalogue, Destination, Group, Person, Rule, Scope
 from .conditions import compiled_condition
 from .deliveries import Addressee
 from .deployment import Preferences
@@ -29,6 +29,7 @@ from .review_strings import string_errors
 from .review_templates import bundle_errors, template_errors, template_problems
 from .rosters import Roster
 from .routes import Routes
+from .sections import Section
 from .templates import Template
 from .templating import compiled, did_you_mean, is_template
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from .access import SYSTEM_TENANT
-from .catalogue import Catalogue, Rule, Scope, Section, Tenant
+from .catalogue import Catalogue, Rule, Scope, Tenant
 from .items import MAPPINGS, WHOLE, Deployment, Item, TenantSettings
 from .noise.controls import Control
 from .owners import Owners
+from .sections import Section
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from itertools import islice
 from ..channels.registry import PROVIDERS
 from ..domain import editing
 from ..domain.access import SYSTEM_TENANT
-from ..domain.catalogue import Section
 from ..domain.items import MAPPINGS, WHOLE, Change, Item, declared_items
+from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..schema.backtests import ProposedItem
 from ..schema.catalogue_file import CatalogueFile

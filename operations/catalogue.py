@@ -11,10 +11,11 @@ from msgspec import structs
 
 from ..domain.access import Right
 from ..domain.addresses import endpoint_of
-from ..domain.catalogue import Destination, Person, Section, Tenant
+from ..domain.catalogue import Destination, Person, Tenant
 from ..domain.items import Item
 from ..domain.on_call.overrides import overrides_needing
 from ..domain.on_call.review import gap_warnings
+from ..domain.sections import Section
 from ..domain.stock import Shelf, Stock
 from ..schema.catalogue import ItemReport, OneDevice, Precondition
 from ..schema.errors import Invalid, NotFound

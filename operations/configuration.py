@@ -12,11 +12,12 @@ from typing import NamedTuple
 from ..channels.registry import PROVIDERS
 from ..domain import editing
 from ..domain.access import Right
-from ..domain.catalogue import Catalogue, Section
+from ..domain.catalogue import Catalogue
 from ..domain.deployment import Readiness
 from ..domain.items import Change, Deployment, declared_items
 from ..domain.problems import Problem
 from ..domain.routes import routes_of
+from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..domain.templating import is_template
 from ..schema.catalogue import Edit

@@ -11,10 +11,11 @@ from msgspec import UNSET
 from ..domain import verification
 from ..domain.access import Right
 from ..domain.addresses import BY_PHONE, Channel
-from ..domain.catalogue import Catalogue, Section, Tenant
+from ..domain.catalogue import Catalogue, Tenant
 from ..domain.contacts import STOP, Endpoint, endpoints_of, providers_for
 from ..domain.outcomes import Result
 from ..domain.routes import routes_of
+from ..domain.sections import Section
 from ..schema.contacts import CodeReport, ContactReport, Guess, WhichContact
 from ..schema.errors import Conflict, Forbidden, Invalid, NotFound, TooFast
 from ..schema.reports import Page

@@ -11,11 +11,12 @@ from ..domain import values
 from ..domain.access import Right
 from ..domain.addresses import Channel
 from ..domain.approval_templates import SHIPPED
-from ..domain.catalogue import Catalogue, Person, Section, Tenant
+from ..domain.catalogue import Catalogue, Person, Tenant
 from ..domain.events import Mention, Phrasing
 from ..domain.locales import locale_tag
 from ..domain.messages import Message
 from ..domain.reasons import Refusal
+from ..domain.sections import Section
 from ..domain.wording import Reader, Writer
 from ..domain.zones import zone_name
 from ..schema.backtests import ProposedItem

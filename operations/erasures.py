@@ -10,9 +10,10 @@ from msgspec import Struct
 
 from ..bus import journal
 from ..domain.access import Right
-from ..domain.catalogue import Section, Tenant
+from ..domain.catalogue import Tenant
 from ..domain.erasure.items import changes_for, place_of
 from ..domain.items import Change
+from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..schema.erasures import Erasure, ErasurePlan, Marks, NewErasure
 from ..schema.errors import Conflict, Invalid, Unavailable

@@ -9,9 +9,10 @@ import msgspec
 
 from ..domain.access import Right
 from ..domain.approvals import Approval
-from ..domain.catalogue import Section, Tenant
+from ..domain.catalogue import Tenant
 from ..domain.erasure.scrubbing import Scrubber
 from ..domain.incidents.records import Entry
+from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..domain.templating import plain
 from ..schema.erasures import HeldRecord, Marks

@@ -4,8 +4,8 @@ from datetime import datetime
 from itertools import islice
 
 from ..domain.access import Right
-from ..domain.catalogue import Section
 from ..domain.heartbeats import Heartbeat, Watch
+from ..domain.sections import Section
 from ..domain.stock import Shelf
 from ..runtime import metrics
 from ..schema.errors import NotFound

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..domain.access import Right
-from ..domain.catalogue import Person, Section, Tenant
+from ..domain.catalogue import Person, Tenant
 from ..domain.items import Item
+from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..schema.catalogue import Edit
 from ..schema.errors import Conflict, Invalid

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from ..domain.access import Right
-from ..domain.catalogue import Section, Tenant
+from ..domain.catalogue import Tenant
 from ..domain.durations import parse_duration
 from ..domain.editing import changes_to
 from ..domain.items import Item
@@ -16,6 +16,7 @@ from ..domain.on_call.review import gap_text
 from ..domain.on_call.schedules import MAX_AT_ONCE
 from ..domain.on_call.shifts import shifts, zone_of
 from ..domain.on_call.swaps import handed_over
+from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..schema.errors import Conflict, Invalid, NotFound, read_field
 from ..schema.on_call import CoverReport, NewScheduleOverride, NewSwap, ScheduleOverrideReport

@@ -9,11 +9,11 @@ from itertools import islice
 
 from ..domain.access import Right
 from ..domain.base64url import from_base64url, to_base64url
-from ..domain.catalogue import Section
 from ..domain.editing import OPERATORS_OWN, changes_to
 from ..domain.items import Item
 from ..domain.noise.spans import SpanState, ended, placed, standing
 from ..domain.reach import overreach
+from ..domain.sections import Section
 from ..domain.selector_text import selector_fields, selector_words
 from ..domain.stock import Shelf, Stock
 from ..schema.catalogue import Precondition

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from ..domain.addresses import Channel
-from ..domain.catalogue import Section
 from ..domain.deliveries import Status
 from ..domain.rehearsal.differences import Shift
+from ..domain.sections import Section
 from .catalogue import ChangeReport
 from .requests import Body
 

@@ -7,11 +7,11 @@ from enum import Enum
 from itertools import islice
 from typing import Any
 
-from ..domain.catalogue import Section
 from ..domain.fields import Code
 from ..domain.items import MODELS, Change, Item
 from ..domain.locales import locale_tag
 from ..domain.problems import Problem
+from ..domain.sections import Section
 from .catalogue import ChangeReport, ItemReport
 from .errors import Invalid, read_field
 from .validation import MAX_REPORTED, Rejected, spelt, validate

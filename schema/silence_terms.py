@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import structs
 
-from ..domain.catalogue import Section
 from ..domain.durations import parse_duration
 from ..domain.items import Item
 from ..domain.noise.controls import Override, Silence
 from ..domain.noise.spans import leaves_off, next_holds, placed, read_moment, standing
+from ..domain.sections import Section
 from ..domain.zones import zone_name
 from .errors import Invalid, read_field
 from .items import item_report, read_value

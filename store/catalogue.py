@@ -9,8 +9,9 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from ..domain.catalogue import Catalogue, Section
+from ..domain.catalogue import Catalogue
 from ..domain.deliveries import ERASED
+from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..runtime.batcher import Batcher
 from ..schema.errors import Unavailable

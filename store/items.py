@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from ..domain.catalogue import Section
 from ..domain.items import MODELS, Change, Item
+from ..domain.sections import Section
 from ..schema.catalogue import RevisionReport
 from ..schema.reports import Page
 from ..schema.requests import Paging

@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import Any
 
 from ..domain.addresses import Channel
-from ..domain.catalogue import Section
 from ..domain.events import Event, Phase
 from ..domain.incidents.records import Entry
 from ..domain.items import Item
@@ -17,6 +16,7 @@ from ..domain.preferences import Choices, Subject
 from ..domain.proposals import ONLY_ENTERED
 from ..domain.rehearsal.answers import EVENTS_CONSULTED, Answer, command_behind
 from ..domain.rehearsal.surroundings import Surroundings
+from ..domain.sections import Section
 from . import incidents, items, preferences, sealed
 from .database import Row, Store
 from .erasure import tombstones

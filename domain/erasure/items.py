@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..catalogue import Section
 from ..items import Change, Item
+from ..sections import Section
 from ..stock import Stock
 from .scrubbing import Scrubber
 

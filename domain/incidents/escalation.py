@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from ..catalogue import Section
 from ..events import Event
+from ..sections import Section
 from .desk import Desk
 from .holds import is_held
 from .paging import EscalationPages

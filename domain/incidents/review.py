@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from ..addresses import Channel
 from ..addressing import addresses_on
-from ..catalogue import Catalogue, Rule, Section, Tenant
+from ..catalogue import Catalogue, Rule, Tenant
 from ..on_call.schedules import people_of
 from ..problems import Place, Problem
+from ..sections import Section
 from ..templating import is_template
 from .paging import contacts_of
 from .policies import Policy, Target

@@ -1,7 +1,7 @@
 """What can end a hold before its time."""
 
-from ..catalogue import Section
 from ..reasons import Reason
+from ..sections import Section
 
 # After a change in one of these sections, whatever is held for that reason is decided again.
 RESTS_ON = {

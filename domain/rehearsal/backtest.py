@@ -8,11 +8,12 @@ from functools import partial
 
 from msgspec import structs
 
-from ..catalogue import Section, Tenant
+from ..catalogue import Tenant
 from ..events import Event
 from ..incidents.commands import Untimely
 from ..incidents.records import IncidentStatus
 from ..items import WHOLE, Change, Item
+from ..sections import Section
 from ..stock import Stock
 from .answers import Answer
 from .differences import Difference, Pairing, Side

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from ..catalogue import Rule, Section, Tenant
+from ..catalogue import Rule, Tenant
 from ..events import Event, Phase
 from ..items import Change
+from ..sections import Section
 
 _TEMPLATES = (Section.TEMPLATES, Section.SHARED_TEMPLATES)
 # These are compared for each kind or event, or concern only incidents.

@@ -5,8 +5,8 @@ from dataclasses import fields, is_dataclass
 from itertools import chain
 from typing import Any
 
-from ..catalogue import Section
 from ..items import Change, Item
+from ..sections import Section
 from ..stock import Stock
 from .backtest import OF_THE_MOMENT
 

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from msgspec import structs
 
-from ..catalogue import Catalogue, Section
+from ..catalogue import Catalogue
 from ..causes import Closing, Command, Decision, Due, Item, Link, Look
 from ..decide import decide
 from ..deliveries import Delivery, Lane, Recall, Status
@@ -23,6 +23,7 @@ from ..noise.holds import RESTS_ON
 from ..noise.tallies import TallyName
 from ..proposals import is_counted, propose, tenant_of
 from ..reasons import Reason
+from ..sections import Section
 from ..state import State
 from ..withdrawals import Namesake
 from .agenda import Agenda, Subject, Summons, Timer

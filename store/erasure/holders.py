@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec import json, structs
 
-from ...domain.catalogue import Section
 from ...domain.deliveries import ERASED
 from ...domain.erasure.items import scrubbed_item
 from ...domain.erasure.scrubbing import Scrubber, emptied
 from ...domain.events import EventOutcome, Phase
 from ...domain.noise.tallies import AnyTally, OpenDigest, Sources
 from ...domain.on_call.handoffs import Told
+from ...domain.sections import Section
 from ...schema.approvals import REPLY_PREFIX
 from ...schema.on_call import FeedReport
 from .. import (

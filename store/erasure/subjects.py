@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ...domain.addresses import PORTABLE, Channel, endpoint_of, split_mailbox
-from ...domain.catalogue import Person, Section, Tenant
+from ...domain.catalogue import Person, Tenant
 from ...domain.items import Item
 from ...domain.owners import endpoints_of
+from ...domain.sections import Section
 from ...schema.erasures import Marks
 from .. import inbox, items, sealed
 from ..database import Session

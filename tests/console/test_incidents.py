@@ -9,8 +9,8 @@ import pytest
 from playwright.async_api import expect
 
 from tests.harness.console import MARKUP, PHONE, browsing, signed_in
-from tocsin.domain.catalogue import Section
 from tocsin.domain.incidents.records import Happening
+from tocsin.domain.sections import Section
 from tocsin.domain.selector_text import selector_fields, selector_words, split_words
 from tocsin.operations.silences import list_controls
 from tocsin.schema.incidents import EntryReport

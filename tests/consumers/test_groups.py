@@ -8,11 +8,11 @@ from tests.harness.by_hand import load, scheduler_context
 from tests.harness.samples import NOW, checked, event
 from tocsin.consumers.jobs.incidents import escalate_incidents
 from tocsin.consumers.jobs.timers import wake_outdated_holds
-from tocsin.domain.catalogue import Section
 from tocsin.domain.causes import Command, Verb
 from tocsin.domain.events import Actor, Position
 from tocsin.domain.rehearsal.surroundings import Surroundings
 from tocsin.domain.rehearsal.world import World
+from tocsin.domain.sections import Section
 from tocsin.operations.incident_changes import obey
 from tocsin.operations.own_events import route_own
 from tocsin.store import incidents

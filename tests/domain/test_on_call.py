@@ -10,7 +10,7 @@ import pytest
 from icalendar import Calendar
 
 from tests.harness.samples import checked
-from tocsin.domain.catalogue import Person, Section, Tenant
+from tocsin.domain.catalogue import Person, Tenant
 from tocsin.domain.items import Item
 from tocsin.domain.on_call import layers
 from tocsin.domain.on_call.handoffs import HandoffNotice, ShiftChange, hand_over
@@ -20,6 +20,7 @@ from tocsin.domain.on_call.review import gap_warnings, local_text
 from tocsin.domain.on_call.schedules import people_of
 from tocsin.domain.on_call.shifts import on_call, shift_start, shifts
 from tocsin.domain.on_call.swaps import handed_over
+from tocsin.domain.sections import Section
 from tocsin.schema.errors import ConfigurationError
 from tocsin.schema.items import item_report, read_value
 from tocsin.schema.on_call import FeedReport

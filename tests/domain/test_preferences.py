@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from tests.harness.samples import NOW
 from tocsin.domain.addresses import Channel
-from tocsin.domain.catalogue import Person, Section, Tenant
+from tocsin.domain.catalogue import Person, Tenant
 from tocsin.domain.items import WHOLE, Item, TenantSettings
 from tocsin.domain.keywords import means_stop
 from tocsin.domain.preferences import NO_CHOICES, Choice, Choices, Keyword, Topic, opt_out
+from tocsin.domain.sections import Section
 from tocsin.domain.stock import Stock
 from tocsin.domain.switches import Board, Switch
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from tests.harness.samples import checked
 from tocsin.domain import editing
 from tocsin.domain.addresses import Channel
-from tocsin.domain.catalogue import Section
 from tocsin.domain.events import Event, Position
 from tocsin.domain.items import Deployment, Item, declared_items
+from tocsin.domain.sections import Section
 from tocsin.domain.stock import Stock
 from tocsin.domain.switches import categories_of
 from tocsin.domain.templating import did_you_mean

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from tocsin.cli.catalogue_text import documents
-from tocsin.domain.catalogue import Section
 from tocsin.domain.items import Item
+from tocsin.domain.sections import Section
 from tocsin.schema.items import item_report, read_value
 from tocsin.schema.yaml_file import read_yaml
 

@@ -3,8 +3,8 @@
 import json
 
 from tests.harness.samples import checked
-from tocsin.domain.catalogue import Section
 from tocsin.domain.failures import FAILURES
+from tocsin.domain.sections import Section
 from tocsin.operations.catalogue import list_items, put_item
 from tocsin.operations.configuration import Fingerprints, apply_catalogue
 from tocsin.schema.catalogue import Precondition

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ...domain.access import Right
-from ...domain.catalogue import Section
 from ...domain.durations import parse_duration
 from ...domain.noise.controls import Control
 from ...domain.noise.spans import SpanState
+from ...domain.sections import Section
 from ...domain.selector_text import selector_fields, selector_words, split_words
 from ...operations import silences, storms
 from ...operations.on_call import own_tenant

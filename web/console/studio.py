@@ -3,7 +3,7 @@
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from ...domain.catalogue import Section
+from ...domain.sections import Section
 from ...operations import catalogue, providers
 from ...schema.catalogue import ItemReport, Precondition
 from ...schema.errors import Invalid, NotFound, Stale

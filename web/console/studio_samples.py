@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ...domain.catalogue import Section
 from ...domain.events import Severity
+from ...domain.sections import Section
 from ...operations import catalogue
 from ...operations.calls import Call
 from ...schema.errors import NotFound

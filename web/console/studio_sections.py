@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ...domain.catalogue import Section
+from ...domain.sections import Section
 from ...schema.errors import NotFound
 from .studio_text import Field
 from .visit import Visit

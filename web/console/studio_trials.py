@@ -12,9 +12,10 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from ...domain import values
 from ...domain.addresses import Channel
 from ...domain.addressing import addresses_on
-from ...domain.catalogue import Person, Rule, Section
+from ...domain.catalogue import Person, Rule
 from ...domain.incidents.policies import DEFAULT_CONTACTS, Policy
 from ...domain.reasons import Refusal
+from ...domain.sections import Section
 from ...domain.templates import Template
 from ...operations import catalogue, preview, providers, simulation
 from ...schema.backtests import BacktestReport, Line, NewBacktest

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Header, Response
 
-from ...domain.catalogue import Section
 from ...domain.items import MODELS, WHOLE
 from ...domain.reasons import Refusal
+from ...domain.sections import EDITABLE, Section
 from ...operations import catalogue, configuration, people, revisions
 from ...operations.calls import Call, Operation
 from ...schema.catalogue import ChangeReport, Edit, ItemReport, OneDevice, Precondition
@@ -23,22 +23,6 @@ api = Api("Catalogue")
 MAX_ITEM_BYTES = 1024 * 1024
 
 _TEXT = {"type": "string"}
-_NOUNS = {
-    Section.TEMPLATES: "template",
-    Section.RULES: "rule",
-    Section.PEOPLE: "person",
-    Section.GROUPS: "group",
-    Section.DESTINATIONS: "destination",
-    Section.SCOPES: "scope",
-    Section.PROVIDER_PREFERENCES: "provider preferences",
-    Section.LOCALES: "locale",
-    Section.QUIET_HOURS: "quiet hours",
-    Section.INHIBITIONS: "inhibition",
-    Section.STORM_BREAKERS: "storm breaker",
-    Section.POLICIES: "policy",
-    Section.SCHEDULES: "schedule",
-    Section.HEARTBEATS: "heartbeat",
-}
 
 
 async def _precondition(
@@ -118,8 +102,8 @@ def tagged(report: ItemReport | ControlReport, status: int = 200) -> Response:
     return respond(report, status, _etag(report))
 
 
-for section, noun in _NOUNS.items():
-    _add_routes(section, noun)
+for section, called in EDITABLE.items():
+    _add_routes(section, called.item)
 
 
 @api.route("POST /people/{name:path}/devices", catalogue.add_device, gives=ItemReport)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from ...domain.catalogue import Section
 from ...domain.noise.spans import SpanState
+from ...domain.sections import Section
 from ...operations import silences
 from ...operations.calls import Call
 from ...schema.reports import Page
