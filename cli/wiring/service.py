@@ -45,6 +45,9 @@ from .own_file import OwnFile
 from .process import Plan, Report, prepare_process
 from .servers import Server
 
+# Longer than clients and load balancers keep an idle connection, or one may be closed just as it is used again.
+_IDLE_SECONDS = 120
+
 
 def run(path: Path, roles: frozenset[Role], workers: int, listen: str, embedded: Path | None) -> None:
     config, warnings = check_config(path)
@@ -118,7 +121,7 @@ async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, se
         children = [Child(number, plan) for number in range(2, count + 1)]
         app = await _open_app(stack, plan, context, Workers(worker, children))
         limits: dict[str, Any] = {"http": BoundedHttp, "h11_max_incomplete_event_size": MAX_HEAD}
-        limits |= {"timeout_graceful_shutdown": 2}
+        limits |= {"timeout_graceful_shutdown": 2, "timeout_keep_alive": _IDLE_SECONDS}
         limits |= {"ws": "wsproto", "ws_max_size": 65536, "ws_per_message_deflate": False}
         http = _HttpServer(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", **limits))
 
