@@ -39,7 +39,7 @@ _ASKS_BYTES = 32 * 1024 * 1024
 _ASKS_DUPLICATE_SECONDS = 0.1  # the least that NATS takes: a request that comes again is owed its reply again
 _JOURNAL_BYTES = 128 * 1024 * 1024
 _PULSE_BYTES = 1024 * 1024
-_MAX_CHECK_IN_BYTES = 4096  # nothing reads its body, and none may fill the stream
+_ONE_CHECK_IN = 4096  # bytes; nothing reads its body, and none may fill the stream
 _MAX_ACK_PENDING = 200_000  # workers bound what they hold themselves; reaching this would stall the consumer
 _NO_MESSAGE = 10037  # JetStream's code
 _SUBJECTS_OVERLAP = 10065
@@ -88,19 +88,16 @@ class Streams:
 
     async def ensure_streams(self) -> None:
         """They refuse new messages when full, and age none out. Of a heartbeat's check-ins, the latest is enough."""
-        for name, subject, retention, max_bytes in (
-            (EVENTS, f"{SUBJECT_PREFIX}>", api.RetentionPolicy.LIMITS, int(self._settings.max_bytes)),
-            (WORK, "tocsin.work.>", api.RetentionPolicy.WORK_QUEUE, _WORK_BYTES),
-            (CHECK_INS, f"{CHECK_IN_PREFIX}*.*", api.RetentionPolicy.WORK_QUEUE, _CHECK_INS_BYTES),
-            (ASKS, f"{ASK_PREFIX}>", api.RetentionPolicy.WORK_QUEUE, _ASKS_BYTES),
-            (JOURNAL, f"{JOURNAL_PREFIX}*.*", api.RetentionPolicy.LIMITS, _JOURNAL_BYTES),
-            (PULSE, f"{PULSE_PREFIX}*", api.RetentionPolicy.LIMITS, _PULSE_BYTES),
+        kept, queue = api.RetentionPolicy.LIMITS, api.RetentionPolicy.WORK_QUEUE
+        latest: dict[str, Any] = {"max_msgs_per_subject": 1}
+        for name, subject, retention, max_bytes, more in (
+            (EVENTS, f"{SUBJECT_PREFIX}>", kept, int(self._settings.max_bytes), {}),
+            (WORK, "tocsin.work.>", queue, _WORK_BYTES, {}),
+            (CHECK_INS, f"{CHECK_IN_PREFIX}*.*", queue, _CHECK_INS_BYTES, latest | {"max_msg_size": _ONE_CHECK_IN}),
+            (ASKS, f"{ASK_PREFIX}>", queue, _ASKS_BYTES, {"duplicate_window": _ASKS_DUPLICATE_SECONDS}),
+            (JOURNAL, f"{JOURNAL_PREFIX}*.*", kept, _JOURNAL_BYTES, latest),
+            (PULSE, f"{PULSE_PREFIX}*", kept, _PULSE_BYTES, latest),
         ):
-            more: dict[str, Any] = {
-                **({"max_msgs_per_subject": 1, "max_msg_size": _MAX_CHECK_IN_BYTES} if name == CHECK_INS else {}),
-                **({"duplicate_window": _ASKS_DUPLICATE_SECONDS} if name == ASKS else {}),
-                **({"max_msgs_per_subject": 1} if name in (JOURNAL, PULSE) else {}),
-            }
             with translated(f"set up the stream {name}"):
                 await self._ensure_stream(name, retention, max_bytes, subjects=[subject], **more)
 
