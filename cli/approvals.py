@@ -35,15 +35,15 @@ def list_(
     embedded: Embedded = None,
 ) -> None:
     """List approvals; ask for one, approve, reject or withdraw it."""
-    from ..domain.approvals import Standing
+    from ..domain.approvals import ApprovalStatus
     from ..operations.approvals import list_approvals, list_own_approvals
 
     if context.invoked_subcommand is not None:
         if status or person or tenant or reveal or as_json or embedded:
             context.fail(f"put the options after `{context.invoked_subcommand}`")
         return
-    standing = choice("--status", status, Standing) if status else None
-    if person and standing not in (None, Standing.PENDING):
+    standing = choice("--status", status, ApprovalStatus) if status else None
+    if person and standing not in (None, ApprovalStatus.PENDING):
         context.fail("--as lists only those that are pending")
     show_listing(
         lambda call, paging: (

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..domain.rehearsal.differences import Shift
+from ..domain.rehearsal.differences import Effect
 from ..schema.backtests import Addressed, BacktestReport, Both, DifferenceLine, IdleRule
 from ..schema.cases import CaseReport
 from .terminal import printable, table, time
 
 _SIDES = ("CURRENT", "PROPOSED", "CHANGE")
 _PAGE_HEADINGS = {
-    Shift.LOST: "Pages lost",
-    Shift.ADDED: "Pages added",
-    Shift.LATER: "Pages that come later",
-    Shift.SOONER: "Pages that come sooner",
+    Effect.LOST: "Pages lost",
+    Effect.ADDED: "Pages added",
+    Effect.LATER: "Pages that come later",
+    Effect.SOONER: "Pages that come sooner",
 }
 
 
@@ -43,7 +43,7 @@ def _parts(report: BacktestReport) -> Iterator[str]:
         yield "Everyone gets the same messages, wording aside."
     for shift, heading in _PAGE_HEADINGS.items():
         if (pages := report.page_changes[shift]).count:
-            last = "WHY" if shift in (Shift.LOST, Shift.ADDED) else "PROPOSED"
+            last = "WHY" if shift in (Effect.LOST, Effect.ADDED) else "PROPOSED"
             columns = ("AT (UTC)", "WHO", "CHANNEL", "EVENT", "RULE", last)
             rows = [_page(line) for line in pages.first]
             yield _section(f"{heading}: {pages.count:,}", columns, rows, pages.count - len(rows))

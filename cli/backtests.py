@@ -39,7 +39,7 @@ def backtest(
     embedded: Embedded = None,
 ) -> None:
     """Run past events through the current configuration and this file, and tell what would differ. Sends nothing."""
-    from ..domain.rehearsal.differences import Shift
+    from ..domain.rehearsal.differences import Effect
     from ..operations import backtests
     from ..schema.backtests import BacktestReport, NewBacktest, ProgressLine
     from ..schema.config_file import MAX_FILE_BYTES
@@ -70,7 +70,7 @@ def backtest(
     if fail_on_lost_pages and (report.events.gone or report.events.replayed) and not report.events.decided:
         print("No event of the range could be read, so nothing was compared.", file=sys.stderr)
         raise Exit(1)
-    if fail_on_lost_pages and report.page_changes[Shift.LOST].count:
+    if fail_on_lost_pages and report.page_changes[Effect.LOST].count:
         raise Exit(1)
 
 

@@ -80,11 +80,11 @@ def mark(
     embedded: Embedded = None,
 ) -> None:
     """Mark a message as read."""
-    from ..domain.inbox import State
+    from ..domain.inbox import ReadState
     from ..operations.inbox import mark_message
     from .wiring.calls import run
 
-    state = State.ARCHIVED if archive else State.READ
+    state = ReadState.ARCHIVED if archive else ReadState.READ
     show([run(lambda call: mark_message(call, id, state, person=person), tenant, embedded)], _messages, as_json)
 
 

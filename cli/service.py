@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from ..schema.errors import ConfigurationError
-from ..schema.roles import NAMED_ROLES, Role
+from ..schema.roles import NAMED_ROLES, WorkerRole
 from .inputs import listed
 from .options import DEFAULT_CONFIG, ConfigFile, Embedded
 
@@ -59,10 +59,10 @@ def run(
 ) -> None:
     """Run the service, on TOCSIN_NATS_URL, TOCSIN_DATABASE_URL and TOCSIN_KEYS."""
     try:
-        roles = frozenset(each for name in listed(role or Role) for each in NAMED_ROLES[name.strip().lower()])
+        roles = frozenset(each for name in listed(role or WorkerRole) for each in NAMED_ROLES[name.strip().lower()])
     except KeyError:
         raise ConfigurationError(f"--role takes {', '.join(NAMED_ROLES)}") from None
-    if roles == {Role.API} and workers > 1:
+    if roles == {WorkerRole.API} and workers > 1:
         raise ConfigurationError("only the first of --workers answers HTTP; for more of the API, run it several times")
     from .wiring import service
 

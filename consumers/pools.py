@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..schema.roles import Role
+from ..schema.roles import WorkerRole
 from .jobs.registry import JOBS
 
 _LEAST = 2  # some work needs a second one to finish
@@ -18,8 +18,11 @@ class Pools(NamedTuple):
     http: int  # only in the first process of a `tocsin run`
 
 
-def pools_for(roles: Collection[Role]) -> Pools:
-    has_pipeline, schedules = Role.ROUTER in roles or Role.DISPATCHER in roles, Role.SCHEDULER in roles
+def pools_for(roles: Collection[WorkerRole]) -> Pools:
+    has_pipeline, schedules = (
+        WorkerRole.ROUTER in roles or WorkerRole.DISPATCHER in roles,
+        WorkerRole.SCHEDULER in roles,
+    )
     # A lease that covers sends must never wait for a connection, so beside a pipeline each job can have its own.
     for_jobs = sum(not job.is_chore for job in JOBS) + 3 if has_pipeline else _SCHEDULER_ALONE
     return Pools(
@@ -27,5 +30,5 @@ def pools_for(roles: Collection[Role]) -> Pools:
         aside=for_jobs if schedules else 1,
         chores=4 if schedules else _LEAST,
         recovery=_LEAST,
-        http=6 if Role.API in roles else 1,
+        http=6 if WorkerRole.API in roles else 1,
     )

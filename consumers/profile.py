@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ..domain.health import Profile
 from ..runtime.version import VERSION
-from ..schema.roles import Role
+from ..schema.roles import WorkerRole
 from ..store import health
 from ..store.database import DatabaseTrouble
 from .context import Context
@@ -16,11 +16,11 @@ from .context import Context
 _UNREADY_SECONDS = 0.25  # so that a start-up or a recovery shows soon
 
 
-async def keep_profile(context: Context, roles: Collection[Role], problems: Callable[[], list[str]]) -> None:
+async def keep_profile(context: Context, roles: Collection[WorkerRole], problems: Callable[[], list[str]]) -> None:
     """Runs until cancelled."""
-    taken: list[str] = [role for role in Role if role in roles]
+    taken: list[str] = [role for role in WorkerRole if role in roles]
     about = socket.gethostname(), os.getpid(), VERSION, taken, context.store.keyring.ids, context.clock.now()
-    sending = context.config.usable_providers if Role.DISPATCHER in roles else []
+    sending = context.config.usable_providers if WorkerRole.DISPATCHER in roles else []
     plugged_in = [name for name in sending if context.config.account(name).plugin]
     while True:
         profile = Profile(*about, problems(), plugged_in)

@@ -23,7 +23,7 @@ from ..runtime.logs import describe, log
 from ..runtime.tasks import end
 from ..schema.config import Config
 from ..schema.errors import Unavailable
-from ..schema.roles import Role
+from ..schema.roles import WorkerRole
 from ..schema.settings import Settings
 from ..store.database import Store
 from ..store.gate import Gate
@@ -50,7 +50,7 @@ _DRAIN_MARGIN = timedelta(seconds=10)
 
 @asynccontextmanager
 async def open_context(
-    config: Config, settings: Settings, stopping: asyncio.Event, roles: Collection[Role] = tuple(Role)
+    config: Config, settings: Settings, stopping: asyncio.Event, roles: Collection[WorkerRole] = tuple(WorkerRole)
 ) -> AsyncIterator[Context]:
     """Connects and migrates, or raises with the cause."""
     keys, nats, database_url = settings.require("keys"), settings.nats(), settings.require("database_url")
@@ -90,22 +90,22 @@ async def prepare_streams(context: Context) -> None:
 
 
 class Worker:
-    def __init__(self, context: Context, roles: Collection[Role], sentry: Sentry) -> None:
+    def __init__(self, context: Context, roles: Collection[WorkerRole], sentry: Sentry) -> None:
         self._context, self._roles, self._sentry = context, roles, sentry
         self._loops: list[Router | CheckInReader | Asks | LaneDispatcher] = []
         self._providers: list[Provider[Any, Any]] = []
         self._lacking: list[tuple[str, Puller]] = []
 
     @classmethod
-    async def create(cls, context: Context, roles: Collection[Role]) -> Self:
+    async def create(cls, context: Context, roles: Collection[WorkerRole]) -> Self:
         readers = await event_consumers(context)
         await (sentry := Sentry(context, readers)).check()
         worker = cls(context, roles, sentry)
         start_at_zero(context.config.providers_with_lanes)
-        if Role.ROUTER in roles:
+        if WorkerRole.ROUTER in roles:
             worker._loops += [Router(context, consumer, read) for consumer, read in readers]
             worker._loops += [CheckInReader(context), Asks(context)]
-        if Role.DISPATCHER in roles:
+        if WorkerRole.DISPATCHER in roles:
             for name in context.config.providers_with_lanes:
                 worker._providers.append(provider := build_provider(context.config, name))
                 worker._loops += (lanes := [LaneDispatcher(context, name, provider, lane) for lane in Lane])
@@ -141,7 +141,9 @@ class Worker:
             helpers += [loop.puller.keep_alive() for loop in self._loops]
             loops: list[Coroutine[Any, Any, None]] = [loop.run() for loop in self._loops]
             loops += [loop.puller.run(context.stopping) for loop in self._loops]
-            loops.append(run_jobs(context, [job for job in JOBS if job.in_any_role or Role.SCHEDULER in self._roles]))
+            loops.append(
+                run_jobs(context, [job for job in JOBS if job.in_any_role or WorkerRole.SCHEDULER in self._roles])
+            )
             helping, working = ([group.create_task(c) for c in part] for part in (helpers, loops))
 
             await context.stopping.wait()

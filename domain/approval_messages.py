@@ -7,7 +7,7 @@ from typing import Any
 from . import values
 from .addresses import Channel
 from .addressing import can_reach
-from .approvals import KIND, REPLY_KIND_PREFIX, SOURCE, Approval, ReturnPath, Standing
+from .approvals import KIND, REPLY_KIND_PREFIX, SOURCE, Approval, ApprovalStatus, ReturnPath
 from .catalogue import Catalogue, Tenant
 from .events import Actor, Event, Phrasing, Position, Raising, Recipient
 from .on_call.notices import name_of
@@ -15,7 +15,7 @@ from .on_call.notices import name_of
 _CHANNELS = (Channel.INBOX, Channel.EMAIL)
 
 
-def template_for(status: Standing) -> str:
+def template_for(status: ApprovalStatus) -> str:
     return f"approval.{'completed' if status is Standing.APPROVED else status}"
 
 

@@ -18,7 +18,7 @@ REPLY_KIND_PREFIX = f"{KIND}."  # of a reply by webhook; its status follows
 MAX_APPROVERS = 500
 
 
-class Standing(StrEnum):
+class ApprovalStatus(StrEnum):
     PENDING = auto()
     APPROVED = auto()
     REJECTED = auto()
@@ -26,10 +26,10 @@ class Standing(StrEnum):
     WITHDRAWN = auto()
 
 
-class Verdict(Struct, frozen=True):
+class Ruling(Struct, frozen=True):
     """How an approval ended."""
 
-    status: Standing
+    status: ApprovalStatus
     at: datetime
     by: Actor
     comment: str | None = None
@@ -64,16 +64,16 @@ class Approval(Struct, omit_defaults=True):
     policy: str | None = None
     return_path: ReturnPath | None = None  # until it has been used
     incident: str = ""
-    verdict: Verdict | None = None
+    verdict: Ruling | None = None
     reply_id: str | None = None
 
     @property
-    def status(self) -> Standing:
-        return self.verdict.status if self.verdict else Standing.PENDING
+    def status(self) -> ApprovalStatus:
+        return self.verdict.status if self.verdict else ApprovalStatus.PENDING
 
-    def status_at(self, now: datetime) -> Standing:
+    def status_at(self, now: datetime) -> ApprovalStatus:
         """It expires at its time, however late the scheduler is."""
-        return Standing.EXPIRED if self.verdict is None and self.expires_at <= now else self.status
+        return ApprovalStatus.EXPIRED if self.verdict is None and self.expires_at <= now else self.status
 
     def is_for(self, tenant: Tenant, person: str | None) -> bool:
         """They were asked, and the catalogue as it is now would have asked them too."""

@@ -43,7 +43,7 @@ class Due(Struct, frozen=True):
     received_at: datetime
 
 
-class Item(Struct, frozen=True):
+class DigestItem(Struct, frozen=True):
     id: bytes
     received_at: datetime
     delivery: Delivery
@@ -54,7 +54,7 @@ class Closing(Struct, frozen=True):
     """A digest is due."""
 
     id: str
-    items: list[Item]  # the oldest first; of a storm, only the latest
+    items: list[DigestItem]  # the oldest first; of a storm, only the latest
     count: int
 
 

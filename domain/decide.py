@@ -11,7 +11,7 @@ from .deliveries import Status
 from .digests import close
 from .erasure.decisions import without_the_erased
 from .events import Event, EventOutcome, Phase
-from .fallback import Verdict
+from .fallback import LinkVerdict
 from .incidents import commands, escalation, joining, sequels
 from .incidents.desk import Desk
 from .noise import inhibition
@@ -148,9 +148,9 @@ def _on_due(state: State, proposal: Proposal, decision: Decision, now: datetime)
 
 def _on_link(state: State, proposal: Proposal, link: Link, decision: Decision, now: datetime) -> None:
     event, waiting = proposal.event, {id: state.waiting[id] for id in link.deliveries if id in state.waiting}
-    if proposal.verdict is Verdict.LOOK_AGAIN:
+    if proposal.verdict is LinkVerdict.LOOK_AGAIN:
         decision.again_at = now + fallback.LOOK_AGAIN
-    elif proposal.verdict is Verdict.STAY:
+    elif proposal.verdict is LinkVerdict.STAY:
         decision.again_at = fallback.put_off_until(link.fallbacks, waiting.values(), now)
     if not proposal.deliveries:
         return
@@ -161,5 +161,5 @@ def _on_link(state: State, proposal: Proposal, link: Link, decision: Decision, n
         record.history = order.note_fallback(record.history, event, decision.deliveries)
     conclude(state, proposal, decision, now)
     # A message that is late is better than none.
-    if proposal.verdict is Verdict.GO_ON_INSTEAD and any(d.status is Status.QUEUED for d in decision.deliveries):
+    if proposal.verdict is LinkVerdict.GO_ON_INSTEAD and any(d.status is Status.QUEUED for d in decision.deliveries):
         decision.moves = {id: fallback.call_off(old, now) for id, old in waiting.items() if not old.status.final}

@@ -10,7 +10,7 @@ from . import order, values
 from .addresses import Channel
 from .addressing import checksum
 from .catalogue import EPHEMERAL_DIGEST, Catalogue, Tenant
-from .causes import Closing, Decision, Item
+from .causes import Closing, Decision, DigestItem
 from .deliveries import Delivery, Lane, Status, Transition
 from .events import SEVERITY_RANK, Event, Phase, Phrasing, Position
 from .messages import ACK_URL, Content, Message
@@ -69,7 +69,7 @@ def close(catalogue: Catalogue, state: State, closing: Closing, now: datetime) -
     return decision
 
 
-def _stale(state: State, closing: Closing, item: Item, now: datetime) -> Transition | None:
+def _stale(state: State, closing: Closing, item: DigestItem, now: datetime) -> Transition | None:
     if (expires_at := _message(item).expires_at) and expires_at <= now:
         return EXPIRED
     is_history = item.delivery.reason == Reason.STORM and closing.count > 1  # a summary tells what has happened
@@ -84,7 +84,7 @@ def _stale(state: State, closing: Closing, item: Item, now: datetime) -> Transit
     return None if is_owed else order.outrun(record.history, item.event, item.delivery)
 
 
-def _event(id: str, items: list[Item], contents: list[Content], count: int, now: datetime) -> Event:
+def _event(id: str, items: list[DigestItem], contents: list[Content], count: int, now: datetime) -> Event:
     events, last = [item.event for item in items], items[-1].delivery
     data = {"count": count, "key": last.handling.digest_key, "storm": last.reason == Reason.STORM}
     return Event(
@@ -100,14 +100,14 @@ def _event(id: str, items: list[Item], contents: list[Content], count: int, now:
     )
 
 
-def _described(item: Item, content: Content) -> dict[str, object]:
+def _described(item: DigestItem, content: Content) -> dict[str, object]:
     event = item.event
     fields = ("id", "kind", "time", "severity", "status", "key", "scope", "resource", "labels")
     worded = {"subject": plain(content.subject), "body": plain(content.body), "link": _message(item).link}
     return {name: getattr(event, name) for name in fields} | worded | {"data": msgspec.Raw(event.data)}
 
 
-def _delivery(catalogue: Catalogue, event: Event, items: list[Item], now: datetime) -> Delivery:
+def _delivery(catalogue: Catalogue, event: Event, items: list[DigestItem], now: datetime) -> Delivery:
     last = items[-1].delivery
     is_optional = not event.is_page and all(item.delivery.addressee.topic for item in items)
     return Delivery(
@@ -128,7 +128,7 @@ def _worded(
     catalogue: Catalogue,
     tenant: Tenant,
     event: Event,
-    items: list[Item],
+    items: list[DigestItem],
     contents: list[Content],
     count: int,
     notes: list[str],
@@ -175,10 +175,10 @@ def _joined(texts: list[Text], separator: str) -> Text:
     return tuple(joined)
 
 
-def _content(item: Item, content: Content) -> Content:
+def _content(item: DigestItem, content: Content) -> Content:
     return with_link(content, "", ACK_URL) if item.delivery.incident else content
 
 
-def _message(item: Item) -> Message:
+def _message(item: DigestItem) -> Message:
     assert item.delivery.message
     return item.delivery.message

@@ -13,7 +13,7 @@ _IETF_ASSIGNMENTS = ip_network("192.0.0.0/24")  # holds a cloud's metadata addre
 _THIS_MACHINE = ("localhost", "*.localhost")
 
 
-class Verdict(Enum):
+class Admission(Enum):
     ADMITTED = auto()
     REFUSED = auto()
     BY_ADDRESS = auto()  # it is a name, and what that resolves to decides
@@ -48,14 +48,14 @@ class Perimeter:
         self._sealed = sealed
         self._listed = {False: HostList(allow), True: HostList((*allow, *allow_configured))}
 
-    def verdict(self, host: str, *, trusted: bool) -> Verdict:
+    def verdict(self, host: str, *, trusted: bool) -> Admission:
         listed = self._listed[trusted]
         if (trusted and not self._sealed) or host in listed:
-            return Verdict.ADMITTED
+            return Admission.ADMITTED
         if (address := _literal(host)) is not None:
-            return Verdict.ADMITTED if not self._sealed and _is_public(address) else Verdict.REFUSED
+            return Admission.ADMITTED if not self._sealed and _is_public(address) else Admission.REFUSED
         # A lookup carries its name to the outside, so none is made that could only end in a refusal.
-        return Verdict.BY_ADDRESS if not self._sealed or listed.could_hold(host) else Verdict.REFUSED
+        return Admission.BY_ADDRESS if not self._sealed or listed.could_hold(host) else Admission.REFUSED
 
 
 def _literal(host: str) -> IPv4Address | IPv6Address | None:

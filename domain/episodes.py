@@ -43,7 +43,7 @@ class Episode(Struct):
         return self.status is not Phase.RESOLVED
 
 
-class Notice(Struct, frozen=True):
+class OwedEvent(Struct, frozen=True):
     """An event that is owed to the stream. It is kept as it is, so that publishing it twice is harmless."""
 
     id: str
@@ -60,7 +60,7 @@ class EpisodeChanges:
         self.now = now
         self.touched: dict[str, Episode] = {}
         self.changed: set[str] = set()  # those that have more to record than that they were heard of
-        self.notices: list[Notice] = []
+        self.notices: list[OwedEvent] = []
 
     def check(self, episode: Episode, listeners: Collection[Listener]) -> None:
         """For one whose `check_at` has come."""
@@ -86,7 +86,7 @@ class EpisodeChanges:
         episode.events += 1
         id = f"{episode.id}-{episode.events}"
         body = facts.event(id, episode.key, status, episode.changed_at)
-        self.notices.append(Notice(id, episode.tenant, episode.key, facts.kind, body))
+        self.notices.append(OwedEvent(id, episode.tenant, episode.key, facts.kind, body))
         self.changed.add(episode.id)
 
 

@@ -17,27 +17,27 @@ _ON_PURPOSE = (Reason.SHADOW, Reason.EXPIRED_BY_OPERATOR)
 _FELL_BACK = Transition(Status.CANCELLED, Reason.FELL_BACK, "it was still waiting when its fallback was due")
 
 
-class Verdict(Enum):
+class LinkVerdict(Enum):
     STAY = auto()  # until one of the link's deliveries changes
     LOOK_AGAIN = auto()
     GO_ON = auto()
     GO_ON_INSTEAD = auto()  # and call off those that are still waiting
 
 
-def verdict(routes: Routes, fallbacks: Collection[Fallback], link: Collection[Waiting], now: datetime) -> Verdict:
+def verdict(routes: Routes, fallbacks: Collection[Fallback], link: Collection[Waiting], now: datetime) -> LinkVerdict:
     """`link` is the deliveries that the fallbacks are for: one, or one for each device."""
     if any(d.status in (Status.SENT, Status.CANCELLED, Status.SCHEDULED) or _is_held_back(d) for d in link):
-        return Verdict.STAY
+        return LinkVerdict.STAY
     overdue = (due_at := _due_at(fallbacks, link)) is not None and due_at <= now
     if doubtful := [delivery for delivery in link if not may_send_another_way(routes, delivery)]:
-        return Verdict.LOOK_AGAIN if overdue and not all(d.in_doubt for d in doubtful) else Verdict.STAY
+        return LinkVerdict.LOOK_AGAIN if overdue and not all(d.in_doubt for d in doubtful) else LinkVerdict.STAY
     waiting = [delivery for delivery in link if not delivery.status.final]
     if waiting and overdue:
-        return Verdict.GO_ON_INSTEAD
+        return LinkVerdict.GO_ON_INSTEAD
     # A stranded page keeps trying, since the rest of its chain may fail too.
     if all(_is_stranded_page(delivery, now) for delivery in waiting):
-        return Verdict.GO_ON
-    return Verdict.LOOK_AGAIN if all(d.lane is Lane.PAGE and d.out_of_turn for d in waiting) else Verdict.STAY
+        return LinkVerdict.GO_ON
+    return LinkVerdict.LOOK_AGAIN if all(d.lane is Lane.PAGE and d.out_of_turn for d in waiting) else LinkVerdict.STAY
 
 
 def put_off_until(fallbacks: Collection[Fallback], link: Collection[Waiting], now: datetime) -> datetime | None:

@@ -11,7 +11,7 @@ from .events import Event
 LONGEST_GAP = timedelta(minutes=15)  # between repeats that leave a read item read
 
 
-class State(StrEnum):
+class ReadState(StrEnum):
     """In the only order that an item goes through them."""
 
     UNREAD = "unread"
@@ -25,8 +25,8 @@ class View(StrEnum):
     ARCHIVED = "archived"
 
     @property
-    def states(self) -> list[State]:
-        return [State.UNREAD, State.READ] if self is View.ACTIVE else [State(self)]
+    def states(self) -> list[ReadState]:
+        return [ReadState.UNREAD, ReadState.READ] if self is View.ACTIVE else [ReadState(self)]
 
 
 class Note(Struct, frozen=True):
@@ -49,7 +49,7 @@ class Note(Struct, frozen=True):
         return event.tenant, self.person, event.scope or "", event.kind.casefold(), resource
 
 
-class Item(Struct, frozen=True):
+class InboxItem(Struct, frozen=True):
     """A message and its repeats. The fields are the columns of `inbox_items`."""
 
     id: bytes
@@ -65,12 +65,12 @@ class Item(Struct, frozen=True):
     first_seen_at: datetime
     last_seen_at: datetime
     count: int = 1
-    state: str = State.UNREAD
+    state: str = ReadState.UNREAD
     read_at: datetime | None = None
     place: int = 0  # in the list: the inbox's version when the item was last seen
     version: int = 0  # the inbox's, when the item last changed
 
-    def showing_latest(self, other: "Item") -> "Item":
+    def showing_latest(self, other: "InboxItem") -> "InboxItem":
         """The delivery's id settles between two messages of one event, whichever comes first."""
         latest = max(self, other, key=lambda item: (item.happened_at, item.sequence, item.delivery_id))
         return structs.replace(self, **{name: getattr(latest, name) for name in _OF_THE_LATEST})
@@ -84,32 +84,32 @@ class Inbox:
 
     def __init__(self, version: int) -> None:
         self.version = version
-        self.active: dict[bytes, Item] = {}  # by group, for the groups in play
-        self.changed: dict[bytes, Item] = {}  # an item that is archived comes before the one that takes its slot
+        self.active: dict[bytes, InboxItem] = {}  # by group, for the groups in play
+        self.changed: dict[bytes, InboxItem] = {}  # an item that is archived comes before the one that takes its slot
 
-    def receive(self, arrival: Item, *, is_new_event: bool) -> None:
+    def receive(self, arrival: InboxItem, *, is_new_event: bool) -> None:
         item = self.active.get(arrival.group) if arrival.group else None
         if not is_new_event:
             if item and (shown := item.showing_latest(arrival)) != item:
                 self._keep(shown)
             return
         now = arrival.last_seen_at
-        if item and item.state == State.READ and now - item.last_seen_at > LONGEST_GAP:
-            self.mark(item, State.ARCHIVED, now)
+        if item and item.state == ReadState.READ and now - item.last_seen_at > LONGEST_GAP:
+            self.mark(item, ReadState.ARCHIVED, now)
         elif item:
             seen = max(item.last_seen_at, now)
             arrival = structs.replace(item.showing_latest(arrival), count=item.count + 1, last_seen_at=seen)
         self._keep(structs.replace(arrival, place=self.version + 1))
 
-    def mark(self, item: Item, state: State, now: datetime) -> Item:
-        if item.state in (state, State.ARCHIVED):
+    def mark(self, item: InboxItem, state: ReadState, now: datetime) -> InboxItem:
+        if item.state in (state, ReadState.ARCHIVED):
             return item
-        return self._keep(structs.replace(item, state=state, read_at=now if state is State.READ else item.read_at))
+        return self._keep(structs.replace(item, state=state, read_at=now if state is ReadState.READ else item.read_at))
 
-    def _keep(self, item: Item) -> Item:
+    def _keep(self, item: InboxItem) -> InboxItem:
         self.version += 1
         self.changed[item.id] = item = structs.replace(item, version=self.version)
-        if item.group and item.state == State.ARCHIVED:
+        if item.group and item.state == ReadState.ARCHIVED:
             self.active.pop(item.group, None)
         elif item.group:
             self.active[item.group] = item

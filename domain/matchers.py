@@ -21,7 +21,7 @@ _ANOTHER = re.compile(rf"[\s,]{_NAME}\s*(=|!=|!~|[<>]=)")
 _STRAY = "=~`\u2018\u2019\u201c\u201d\u201e"  # at the start of a value: more of a sign, or a word processor's quote
 
 
-class Source(NamedTuple):
+class EventField(NamedTuple):
     """Where in an event a value is."""
 
     name: str
@@ -31,11 +31,11 @@ class Source(NamedTuple):
         return event.labels.get(self.name) if self.is_label else getattr(event, self.name)
 
 
-KIND = Source("kind")
+KIND = EventField("kind")
 
 
 class Matcher(NamedTuple):
-    source: Source
+    source: EventField
     sign: str
     value: str
 
@@ -77,12 +77,12 @@ def parse_matcher(text: str) -> Matcher:
         value = re.sub(rf"\\([{quoted[1]}\\])", r"\1", quoted[2])
     elif advice := _needs_quotes(sign, value):
         raise ValueError(f"{advice}; if the value is meant as it stands, put it in double quotes")
-    source = Source(name) if name in FIELDS else Source(name.removeprefix(LABEL), True)
+    source = EventField(name) if name in FIELDS else EventField(name.removeprefix(LABEL), True)
     if "~" in sign:
         compiled_regex(value)
     elif source == KIND and not is_pattern(value):
         raise ValueError("not a pattern: between dots, * stands for one whole part and a final > for the rest")
-    elif source == Source("severity"):
+    elif source == EventField("severity"):
         value = severity_called(value).value
     return Matcher(source, sign, value)
 
@@ -108,7 +108,7 @@ def severity_called(name: str) -> Severity:
         raise ValueError(f"a severity is one of {', '.join(Severity)}; a label is {LABEL}severity") from None
 
 
-def fits_text(source: Source, pattern: str, value: str) -> bool:
+def fits_text(source: EventField, pattern: str, value: str) -> bool:
     return bool(_kinds(pattern).find(value)) if source == KIND else fits_wildcard(pattern, value)
 
 
@@ -127,7 +127,7 @@ def fits_wildcard(pattern: str, value: str) -> bool:
     return True
 
 
-def outline(source: Source, pattern: str) -> Outline:
+def outline(source: EventField, pattern: str) -> Outline:
     return tuple((pattern.replace(">", "*") if source == KIND else pattern).split("*"))
 
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from .events import Event, Severity
 from .fields import OneOrMore, Pattern, Validated
 from .kinds import KindIndex
-from .matchers import KIND, Matcher, MatcherText, Source, fits_wildcard, parse_matcher
+from .matchers import KIND, EventField, Matcher, MatcherText, fits_wildcard, parse_matcher
 
 MAX_MATCHERS = 20
 
@@ -60,14 +60,14 @@ class Selector(Validated):
                 return f"{'label' if matcher.source.is_label else 'the'} {matcher.source.name} does not match"
         return None
 
-    def choices(self) -> Iterator[tuple[Source, tuple[str, ...]]]:
+    def choices(self) -> Iterator[tuple[EventField, tuple[str, ...]]]:
         """The fields and labels that are given, each with its values."""
         if self.kind != ("*",):
             yield KIND, self.kind
         for name in ("scope", "resource", "key"):
             if (accepted := getattr(self, name)) is not None:
-                yield Source(name), accepted
-        yield from ((Source(label, True), accepted) for label, accepted in self.labels.items())
+                yield EventField(name), accepted
+        yield from ((EventField(label, True), accepted) for label, accepted in self.labels.items())
 
     @cached_property
     def parsed_matchers(self) -> tuple[Matcher, ...]:

@@ -10,7 +10,7 @@ from .catalogue import Catalogue, Rule, Tenant
 from .causes import Command, Due, Link, Look
 from .deliveries import NOT_TO_THE_ERASED, Delivery, Status
 from .events import Event, Phase
-from .fallback import Verdict
+from .fallback import LinkVerdict
 from .incidents.firing import is_surely_a_repeat
 from .incidents.seats import Seat, seat_under
 from .noise import handling, inhibition
@@ -46,7 +46,7 @@ class Proposal:
     standing: dict[bytes, Delivery] = field(default_factory=dict)  # that exist already
     notes: list[str] = field(default_factory=list)
     matched: list[str] = field(default_factory=list)  # names of rules
-    verdict: Verdict | None = None  # on a link
+    verdict: LinkVerdict | None = None  # on a link
     is_for_later: bool = False  # it is screened when its time comes
     seats: dict[Seat, list[Rule]] = field(default_factory=dict)  # with the rules that matched
     trial: list[Delivery] = field(default_factory=list)  # what those would send, if the event turns out to be news
@@ -186,7 +186,7 @@ def _plan_event(catalogue: Catalogue, state: State, proposal: Proposal, now: dat
 def _plan_link(catalogue: Catalogue, state: State, proposal: Proposal, link: Link, now: datetime) -> None:
     waiting = [state.waiting[id] for id in link.deliveries if id in state.waiting]
     proposal.verdict = fallback.verdict(routes_of(catalogue), link.fallbacks, waiting, now)
-    if proposal.verdict in (Verdict.GO_ON, Verdict.GO_ON_INSTEAD):
+    if proposal.verdict in (LinkVerdict.GO_ON, LinkVerdict.GO_ON_INSTEAD):
         planner = _planner(catalogue, state, proposal, now)
         own = _OWED if link.event.key and link.event.status is not Phase.FIRING else handling.PLAIN
         try:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from .events import Event
-from .matchers import Source, outline
+from .matchers import EventField, outline
 from .matching import Selector
 from .regexes import Outline
 
@@ -22,7 +22,7 @@ _MAX_COPIES = 64  # of a selector with several choices, past which it is not fil
 _MAX_DEPTH = 4
 
 _Span = tuple[int | None, int | None]  # of a value, as in a slice
-_Clue = tuple[Source, _Span | None, str]  # with no span, the text can be anywhere
+_Clue = tuple[EventField, _Span | None, str]  # with no span, the text can be anywhere
 _Demand = list[list[_Clue]]  # an event that meets it has all the clues of one of these lists
 
 
@@ -124,7 +124,7 @@ def _demands(selector: Selector) -> Iterator[_Demand]:
             yield [_clues(matcher.source, one) for one in outlines]
 
 
-def _clues(source: Source, texts: Outline) -> list[_Clue]:
+def _clues(source: EventField, texts: Outline) -> list[_Clue]:
     if len(texts) == 1:
         return [(source, (None, None), texts[0])]
     first, *middle, last = texts

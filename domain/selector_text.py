@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .matchers import Matcher, Source, parse_matcher, severity_called
+from .matchers import EventField, Matcher, parse_matcher, severity_called
 
 _BOUNDS = {">=": "min_severity", "<=": "max_severity"}
 _BOUND = re.compile(r"severity\s*([<>]=)(.*)")
@@ -34,7 +34,7 @@ def selector_fields(words: Iterable[str]) -> dict[str, Any]:
             raise ValueError("a severity is compared with <= or >=")
         matcher = parse_matcher(text if re.search("[=~!]", text) else f"kind={text}")
         name, is_label = matcher.source
-        if matcher.sign != "=" or not matcher.value or matcher.source == Source("severity"):
+        if matcher.sign != "=" or not matcher.value or matcher.source == EventField("severity"):
             fields.setdefault("matchers", []).append(str(matcher))
         else:
             (fields.setdefault("labels", {}) if is_label else fields).setdefault(name, []).append(matcher.value)
@@ -42,8 +42,8 @@ def selector_fields(words: Iterable[str]) -> dict[str, Any]:
 
 
 def selector_words(fields: dict[str, Any]) -> Iterator[str]:
-    choices = [(Source(name), fields.get(name, ())) for name in ("kind", "scope", "resource", "key")]
-    choices += ((Source(name, True), values) for name, values in fields.get("labels", {}).items())
+    choices = [(EventField(name), fields.get(name, ())) for name in ("kind", "scope", "resource", "key")]
+    choices += ((EventField(name, True), values) for name, values in fields.get("labels", {}).items())
     yield from (str(Matcher(source, "=", value)) for source, values in choices for value in values)
     yield from (f"severity{sign}{fields[name]}" for sign, name in _BOUNDS.items() if name in fields)
     yield from fields.get("matchers", ())

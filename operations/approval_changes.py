@@ -6,11 +6,11 @@ from typing import Any
 from ..domain import approval_messages as messages
 from ..domain import values
 from ..domain.addressing import can_reach
-from ..domain.approvals import Approval, ReturnPath, Standing, Verdict
+from ..domain.approvals import Approval, ApprovalStatus, ReturnPath, Ruling
 from ..domain.catalogue import Catalogue, Tenant
 from ..domain.causes import Command, Verb
 from ..domain.events import Actor, Event
-from ..domain.incidents.records import Fate
+from ..domain.incidents.records import NoticeFate
 from ..schema.approvals import MAX_COMMENT, NewApproval, read_approval
 from ..schema.errors import Conflict, Forbidden, Invalid
 from ..store import approvals, incidents, journal_notes, outbox
@@ -54,28 +54,30 @@ class Approvals:
         incident, _ = await raise_incident(db, self._revision, event, now)
         assert incident
         notices = (await incidents.notices(db, {incident.id: 0}, lock=False))[incident.id]
-        if not any(n.fate is not Fate.LOST and n.addressee.owner in approval.approvers for n in notices):
+        if not any(n.fate is not NoticeFate.LOST and n.addressee.owner in approval.approvers for n in notices):
             raise Invalid(("approvers", _UNREACHED))
         approval.incident = incident.id
         await approvals.add(db, approval, fingerprint)
         await self._audit("approval.ask", approval, by)
         return approval, True
 
-    async def decide(self, incident: str, status: Standing, by: Actor, comment: str | None) -> Approval:
+    async def decide(self, incident: str, status: ApprovalStatus, by: Actor, comment: str | None) -> Approval:
         """Approves, rejects or withdraws. To say the same again changes nothing."""
         approval, comment = await self._lock(incident), (comment or "").strip() or None
-        if status is not Standing.WITHDRAWN and not approval.is_for(self._tenant, by.person):
+        if status is not ApprovalStatus.WITHDRAWN and not approval.is_for(self._tenant, by.person):
             raise Forbidden("only one of its approvers can approve or reject it")
-        if status is Standing.REJECTED and not (comment and any(c.isprintable() and not c.isspace() for c in comment)):
+        if status is ApprovalStatus.REJECTED and not (
+            comment and any(c.isprintable() and not c.isspace() for c in comment)
+        ):
             raise Invalid(("comment", "a rejection needs a comment"))
         if comment and len(comment) > MAX_COMMENT:
             raise Invalid(("comment", f"a comment can have {MAX_COMMENT} characters"))
         before = approval.verdict
-        if before and before.status is status and (status is Standing.WITHDRAWN or before.by.person == by.person):
+        if before and before.status is status and (status is ApprovalStatus.WITHDRAWN or before.by.person == by.person):
             return approval
-        if (standing := approval.status_at(self._now)) is not Standing.PENDING:
+        if (standing := approval.status_at(self._now)) is not ApprovalStatus.PENDING:
             raise Conflict(f"it is already {standing}")
-        if not await self._close(approval, Verdict(status, self._now, by, comment)):
+        if not await self._close(approval, Ruling(status, self._now, by, comment)):
             raise Conflict("it is already withdrawn: its incident was resolved")
         return approval
 
@@ -87,11 +89,11 @@ class Approvals:
         if unopenable:
             raise Unopenable("the incident's key is not in TOCSIN_KEYS")
         if (incident := found.get(incident_id)) and incident.resolved_by:
-            await self._close(approval, Verdict(Standing.WITHDRAWN, self._now, incident.resolved_by))
+            await self._close(approval, Ruling(ApprovalStatus.WITHDRAWN, self._now, incident.resolved_by))
         elif approval.expires_at <= self._now:
-            await self._close(approval, Verdict(Standing.EXPIRED, self._now, _TOCSIN))
+            await self._close(approval, Ruling(ApprovalStatus.EXPIRED, self._now, _TOCSIN))
 
-    async def close_again(self, approval: Approval, verdict: Verdict, reply_id: str) -> None:
+    async def close_again(self, approval: Approval, verdict: Ruling, reply_id: str) -> None:
         """For one that is locked, and whose verdict a restore has lost. Its service may have had that reply."""
         await self._close(approval, verdict, reply_id)
 
@@ -113,7 +115,7 @@ class Approvals:
         assert approval
         return approval
 
-    async def _close(self, approval: Approval, verdict: Verdict, reply_id: str | None = None) -> bool:
+    async def _close(self, approval: Approval, verdict: Ruling, reply_id: str | None = None) -> bool:
         """Returns whether its incident was still open."""
         path, approval.return_path = approval.return_path, None
         approval.verdict, approval.reply_id = verdict, reply_id or _new_id()

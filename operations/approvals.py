@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from msgspec import structs
 
 from ..domain.access import Right
-from ..domain.approvals import KIND, Approval, Standing
+from ..domain.approvals import KIND, Approval, ApprovalStatus
 from ..domain.catalogue import Tenant
 from ..domain.events import Actor
 from ..schema.approvals import Answer, ApprovalReport, Comment, NewApproval, report_of
@@ -41,7 +41,7 @@ async def withdraw_approval(call: Call, id: str, remark: Comment) -> ApprovalRep
     """Take a request back. Its approvers are told, and it is replied to as withdrawn."""
     approval = await _find(call, id)
     by = actor_of(call.caller, await _tenant(call, approval.tenant))
-    return await _decide(call, approval, Standing.WITHDRAWN, by, remark.comment)
+    return await _decide(call, approval, ApprovalStatus.WITHDRAWN, by, remark.comment)
 
 
 @operation(Right.APPROVE)
@@ -53,12 +53,14 @@ async def answer_approval(call: Call, id: str, answer: Answer, *, approves: bool
         raise Forbidden("an OIDC caller answers only as themselves, and this one is none of the tenant's people")
     if (by := actor_of(caller, tenant, answer.person)).person is None:
         raise Invalid(("as", "is required: the approver whose answer it is"))
-    status = Standing.APPROVED if approves else Standing.REJECTED
+    status = ApprovalStatus.APPROVED if approves else ApprovalStatus.REJECTED
     return await _decide(call, approval, status, by, answer.comment)
 
 
 @operation(Right.VIEW)
-async def list_approvals(call: Call, status: Standing | None, paging: Paging, *, reveal: bool) -> Page[ApprovalReport]:
+async def list_approvals(
+    call: Call, status: ApprovalStatus | None, paging: Paging, *, reveal: bool
+) -> Page[ApprovalReport]:
     """List approvals, newest first."""
     await _check_reveal(call, reveal, of="approvals")
     return await _page(call, paging, status, None, reveal=reveal)
@@ -96,7 +98,9 @@ async def of_incident(call: Call, tenant: str, incident: str) -> Approval:
     return approval
 
 
-async def _decide(call: Call, approval: Approval, status: Standing, by: Actor, comment: str | None) -> ApprovalReport:
+async def _decide(
+    call: Call, approval: Approval, status: ApprovalStatus, by: Actor, comment: str | None
+) -> ApprovalReport:
     async with changing(call, approval.tenant) as changes:
         return report_of(await changes.decide(approval.incident, status, by, comment), reveal=False)
 
@@ -112,7 +116,7 @@ async def _find(call: Call, id: str) -> Approval:
 
 
 async def _page(
-    call: Call, paging: Paging, status: Standing | None, person: str | None, *, reveal: bool
+    call: Call, paging: Paging, status: ApprovalStatus | None, person: str | None, *, reveal: bool
 ) -> Page[ApprovalReport]:
     if not call.caller.covers_kind(KIND):
         return Page([])

@@ -9,7 +9,7 @@ from ..domain.addresses import Channel, endpoint_on
 from ..domain.deliveries import Lane
 from ..domain.items import Change
 from ..domain.rehearsal.backtest import Backtest
-from ..domain.rehearsal.differences import Difference, Shift, Side
+from ..domain.rehearsal.differences import Difference, Effect, Side
 from ..domain.rehearsal.forgetting import MAX_IDLE_KEYS
 from ..domain.rehearsal.parcels import Parcel
 from ..domain.stock import Stock
@@ -43,7 +43,7 @@ class Findings:
         stocks = stock, stock.after(change.after for change in changes)
         destinations = (named for each in stocks for named in each.tenants[tenant].destinations.items())
         self._destinations = {endpoint_on(each.channel, each.address): name for name, each in destinations}
-        self._pages, self._differences = {shift: PageChanges() for shift in Shift}, 0
+        self._pages, self._differences = {shift: PageChanges() for shift in Effect}, 0
         self.events = EventCounts()
         self.lines: list[Line] = []  # that have yet to be handed on
 

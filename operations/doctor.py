@@ -16,7 +16,7 @@ from ..runtime.egress import EgressPolicy
 from ..runtime.version import VERSION
 from ..schema.config import Config
 from ..schema.errors import Unavailable
-from ..schema.roles import Role
+from ..schema.roles import WorkerRole
 from ..schema.status import Diagnosis
 from ..store import circuits, health, keys
 from ..store.circuits import Fault
@@ -41,7 +41,7 @@ async def examine(call: Call, nats_monitor: str | None = None) -> Diagnosis:
     if database is None:
         findings.append(Finding("postgres", Level.FAULT, str(stored), _FOR_DATABASE))
     else:
-        findings += diagnosis.of_workers(workers, tuple(Role), VERSION)
+        findings += diagnosis.of_workers(workers, tuple(WorkerRole), VERSION)
         findings += (
             diagnosis.of_keys(call.store.keyring.ids, workers, uses, call.now),
             *diagnosis.of_database(database),

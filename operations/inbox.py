@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..domain.access import Caller, Right
 from ..domain.durations import parse_duration
-from ..domain.inbox import Item, State, View
+from ..domain.inbox import InboxItem, ReadState, View
 from ..runtime.tasks import wait
 from ..schema.errors import Invalid, NotFound, read_field
 from ..schema.inbox import InboxMessage, InboxToken, InboxUpdate, NewInboxToken, Unread
@@ -72,14 +72,14 @@ async def count_unread(call: Call, *, person: str | None = None) -> Unread:
 
 
 @operation(Right.USE_INBOX)
-async def mark_message(call: Call, id: str, state: State, *, person: str | None = None) -> InboxMessage:
+async def mark_message(call: Call, id: str, state: ReadState, *, person: str | None = None) -> InboxMessage:
     """Mark a message as read, or archive it. Reading one counts as opening it."""
     person, owner = await _whose(call, person)
     async with call.store.transaction() as db:
         [locked] = (await inbox.lock(db, [owner])).values()
         if (item := await inbox.item(db, owner, id_bytes(id))) is None or not _sees(call.caller, item):
             raise NotFound("the inbox has no message with that id")
-        if state is State.READ:
+        if state is ReadState.READ:
             await inbox.note_opened(db, owner.tenant, person, call.sight, item.delivery_id, call.now)
         item = locked.mark(item, state, call.now)
         await inbox.save(db, [locked])
@@ -98,10 +98,10 @@ async def mark_all_read(call: Call, *, person: str | None = None) -> Unread:
             [locked] = (await inbox.lock(db, [owner])).values()
             if up_to is None:
                 up_to = locked.version
-                await _audit(call, db, owner, "inbox.mark", state=State.READ)
+                await _audit(call, db, owner, "inbox.mark", state=ReadState.READ)
             items, cursor = await inbox.page(db, owner, call.sight, View.UNREAD, Paging(_MARKED_AT_ONCE), up_to=up_to)
             for item in reversed(items):
-                locked.mark(item, State.READ, call.now)
+                locked.mark(item, ReadState.READ, call.now)
             await inbox.save(db, [locked])
         if more := cursor is not None:
             up_to = items[-1].place
@@ -174,7 +174,7 @@ async def _whose(call: Call, named: str | None) -> _Whose:
     return _Whose(person, Owner.of(call.store.hasher, await call.one_tenant(), person))
 
 
-def _sees(caller: Caller, item: Item) -> bool:
+def _sees(caller: Caller, item: InboxItem) -> bool:
     return caller.covers_scope(item.scope or None) and caller.covers_kind(item.kind)
 
 

@@ -8,7 +8,7 @@ from ..bus.health import bus_health
 from ..domain.access import SYSTEM_TENANT, Right
 from ..domain.diagnosis import RECOVERING, vacant_roles
 from ..schema.errors import Unavailable
-from ..schema.roles import Role
+from ..schema.roles import WorkerRole
 from ..schema.status import CircuitCount, StatusReport, SystemStatus
 from ..store import circuits, health, reconciliations, restores
 from .calls import Call, operation
@@ -36,7 +36,7 @@ async def show_system_status(call: Call) -> SystemStatus:
         tenants = {SYSTEM_TENANT, *await call.tenant_names()}
         async with store.transaction() as db:
             report.workers = await health.workers(db)
-            report.problems += (f"nothing runs as {role}" for role in vacant_roles(report.workers, tuple(Role)))
+            report.problems += (f"nothing runs as {role}" for role in vacant_roles(report.workers, tuple(WorkerRole)))
             if (await restores.pulse(db)).recovery:
                 report.problems.append(RECOVERING)
             report.circuits = [CircuitCount(*row) for row in sorted(await circuits.count(db))]

@@ -7,7 +7,7 @@ import ssl
 from contextlib import suppress
 from functools import cached_property
 
-from ..domain.egress import HostList, Verdict
+from ..domain.egress import Admission, HostList
 from ..schema.egress import EgressSettings, ProxySettings
 
 _SEALED = "egress is sealed, and the host is not in egress.{}"
@@ -48,14 +48,14 @@ class EgressPolicy:
         return host in self._allowed
 
     def permits(self, address: str, *, trusted: bool = False) -> bool:
-        return self._perimeter.verdict(address, trusted=trusted) is Verdict.ADMITTED
+        return self._perimeter.verdict(address, trusted=trusted) is Admission.ADMITTED
 
     def needs_lookup(self, host: str, *, trusted: bool) -> bool:
         """Whether only its `addresses` can admit a host. Raises EgressRefused if nothing can."""
         verdict = self._perimeter.verdict(host, trusted=trusted)
-        if verdict is Verdict.REFUSED:
+        if verdict is Admission.REFUSED:
             raise self._refusal(trusted)
-        return verdict is Verdict.BY_ADDRESS
+        return verdict is Admission.BY_ADDRESS
 
     def is_proxied(self, host: str) -> bool:
         return self.settings.proxy is not None and host not in self._bypass

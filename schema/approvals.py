@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field, structs
 
 from ..domain import values
 from ..domain.addresses import is_web_url
-from ..domain.approvals import MAX_APPROVERS, Approval, ReturnPath, Standing, approvers_of
+from ..domain.approvals import MAX_APPROVERS, Approval, ApprovalStatus, ReturnPath, approvers_of
 from ..domain.catalogue import Tenant
 from ..domain.deep_links import safe_link
 from ..domain.durations import parse_duration
@@ -79,7 +79,7 @@ class Answer(Comment, kw_only=True):
 class ApprovalReport(Struct, omit_defaults=True):
     id: str
     tenant: str
-    status: Standing
+    status: ApprovalStatus
     form: str
     stage: str
     approvers: list[str]

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from ..domain.addresses import Channel
 from ..domain.deliveries import Status
-from ..domain.rehearsal.differences import Shift
+from ..domain.rehearsal.differences import Effect
 from ..domain.sections import Section
 from .catalogue import ChangeReport
 from .requests import Body
@@ -80,7 +80,7 @@ class ProgressLine(Struct, tag="progress"):
 
 
 class DifferenceLine(Addressed, tag="difference"):
-    change: Shift
+    change: Effect
     page: bool
     at: datetime  # under the current configuration, unless it is added
     kind: str
@@ -122,7 +122,7 @@ class BacktestReport(Struct, tag="report"):
     channels: dict[Channel, Both]
     not_sent: dict[str, Both]  # by reason
     differences: int  # of any sort, pages or not
-    page_changes: dict[Shift, PageChanges]
+    page_changes: dict[Effect, PageChanges]
     recipients: list[RecipientReport]  # who get more or fewer, the greatest change first
     night_pages: list[NightReport]
     idle_rules: list[IdleRule]

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import SecretStr
 
 from ..domain.addresses import host_of
-from ..domain.egress import Verdict
+from ..domain.egress import Admission
 from ..domain.problems import Place, Problem
 from ..domain.templating import is_template
 from .config import Config
 
 _UNLISTED = "is in neither egress.allow nor egress.allow_configured"
 _CONSEQUENCES = {
-    Verdict.REFUSED: "so it will be refused",
-    Verdict.BY_ADDRESS: "so it will be refused unless it resolves into a range that is",
+    Admission.REFUSED: "so it will be refused",
+    Admission.BY_ADDRESS: "so it will be refused unless it resolves into a range that is",
 }
 _ADDRESS_KEYS = {"address", "chat", "devices"}
 _URL_IN_ADDRESS = re.compile(r'\s*(?:[\w-]+:)?(?:\{.*"endpoint"\s*:\s*")?(https?://[^\s"]+)', re.I | re.S)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Role(StrEnum):
+class WorkerRole(StrEnum):
     API = "api"
     ROUTER = "router"
     DISPATCHER = "dispatcher"
@@ -11,4 +11,4 @@ class Role(StrEnum):
 
 
 # What `--role` takes.
-NAMED_ROLES = {role.value: {role} for role in Role} | {"worker": {Role.ROUTER, Role.DISPATCHER}}
+NAMED_ROLES = {role.value: {role} for role in WorkerRole} | {"worker": {WorkerRole.ROUTER, WorkerRole.DISPATCHER}}

@@ -1,6 +1,6 @@
 """Approvals. One is locked before anything of its incident is."""
 
-from ..domain.approvals import Approval, Standing
+from ..domain.approvals import Approval, ApprovalStatus
 from ..schema.reports import Page
 from ..schema.requests import Paging
 from . import timers
@@ -56,7 +56,7 @@ async def close(db: Session, approval: Approval) -> None:
 
 
 async def page(
-    db: Session, sight: Sight, paging: Paging, status: Standing | None = None, waiting_for: str | None = None
+    db: Session, sight: Sight, paging: Paging, status: ApprovalStatus | None = None, waiting_for: str | None = None
 ) -> Page[Approval]:
     approver = _approver(db, sight.tenant or "", waiting_for) if waiting_for else None
     filters = {"tenant": sight.tenant, "scopes": sight.scopes, "status": status, "approver": approver}

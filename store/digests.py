@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from itertools import accumulate
 
-from ..domain.causes import Closing, Item
+from ..domain.causes import Closing, DigestItem
 from ..domain.deliveries import Status
 from ..domain.digests import SUMMARY_ITEMS
 from . import stored
@@ -45,7 +45,7 @@ async def read(db: Session, due: Collection[Timer]) -> tuple[list[Closing], set[
         if delivery is None or delivery.event.identity in closed:
             unopenable.add(id)
         else:
-            item = Item(ref.id, ref.received_at, delivery, events.get(delivery.event.identity, delivery.event))
+            item = DigestItem(ref.id, ref.received_at, delivery, events.get(delivery.event.identity, delivery.event))
             closings.setdefault(id, Closing(id, [], count)).items.append(item)
     return [closing for id, closing in closings.items() if id not in unopenable], unopenable
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, structs
 
 from ..domain.addresses import Channel
-from ..domain.inbox import Inbox, Item, Note, View
+from ..domain.inbox import Inbox, InboxItem, Note, View
 from ..domain.receipts import Fate
 from ..schema.inbox import InboxMessage
 from ..schema.requests import Paging
@@ -58,7 +58,7 @@ async def file(db: Session, notes: Sequence[Note], now: datetime) -> None:
     if grouped := [(key, arrival.tenant) for key, arrival in zip(keys, arrivals, strict=True) if key]:
         uncounted = {row["key"] for row in await db.run("count_in_inboxes", now=now, **columns("key tenant", grouped))}
         for row in await db.run("active_inbox_items", groups=list({arrival.group for arrival in arrivals})):
-            inboxes[row["owner"]].active[row["group_key"]] = Item(*row)
+            inboxes[row["owner"]].active[row["group_key"]] = InboxItem(*row)
     for key, arrival in zip(keys, arrivals, strict=True):
         inboxes[arrival.owner].receive(arrival, is_new_event=not key or key in uncounted)
         uncounted.discard(key)
@@ -76,19 +76,19 @@ async def save(db: Session, inboxes: Iterable[Inbox]) -> None:
         await db.run("save_inbox_items", items=items, channel=CHANGES)
 
 
-async def item(db: Session, owner: Owner, id: bytes) -> Item | None:
-    found = Item(*rows[0]) if (rows := await db.run("inbox_item", id=id)) else None
+async def item(db: Session, owner: Owner, id: bytes) -> InboxItem | None:
+    found = InboxItem(*rows[0]) if (rows := await db.run("inbox_item", id=id)) else None
     return found if found and found.owner == owner.key else None
 
 
 async def page(
     db: Session, owner: Owner, sight: Sight, view: View, paging: Paging, *, up_to: int | None = None
-) -> tuple[list[Item], str | None]:
+) -> tuple[list[InboxItem], str | None]:
     """Newest first. With `up_to`, only those that were last seen by that version."""
     query = "inbox_page" if sight.scopes is None and sight.kinds is None else "limited_inbox_page"
     asked = {"owner": owner.key, "states": view.states, "end": _BEYOND_EVERY_PLACE if up_to is None else up_to + 1}
     rows, cursor = await read_page(db, query, "place", paging, **asked, **sight._asdict())
-    return [Item(*row) for row in rows], cursor
+    return [InboxItem(*row) for row in rows], cursor
 
 
 async def standing(db: Session, owner: Owner, sight: Sight) -> InboxStanding:
@@ -96,9 +96,9 @@ async def standing(db: Session, owner: Owner, sight: Sight) -> InboxStanding:
     return InboxStanding(*row)
 
 
-async def changes(db: Session, owner: Owner, after: int, limit: int) -> list[Item]:
+async def changes(db: Session, owner: Owner, after: int, limit: int) -> list[InboxItem]:
     """Of every scope and kind."""
-    return [Item(*row) for row in await db.run("inbox_changes", owner=owner.key, after=after, limit=limit)]
+    return [InboxItem(*row) for row in await db.run("inbox_changes", owner=owner.key, after=after, limit=limit)]
 
 
 async def note_opened(db: Session, tenant: str, person: str, sight: Sight, id: bytes, now: datetime) -> bool:
@@ -112,7 +112,7 @@ async def note_opened(db: Session, tenant: str, person: str, sight: Sight, id: b
     return False
 
 
-def message(keyring: Keyring, item: Item) -> InboxMessage:
+def message(keyring: Keyring, item: InboxItem) -> InboxMessage:
     content = structs.asdict(CONTENT.open(keyring, item.sealed, item.tenant, item.owner))
     same = {name: getattr(item, name) for name in _SHOWN_AS_STORED}
     return InboxMessage(
@@ -120,13 +120,13 @@ def message(keyring: Keyring, item: Item) -> InboxMessage:
     )
 
 
-def _arrival(db: Session, note: Note, now: datetime) -> Item:
+def _arrival(db: Session, note: Note, now: datetime) -> InboxItem:
     event, id = note.event, note.delivery_id
     owner, group = Owner.of(db.hasher, event.tenant, note.person), note.group
     content = Content(note.subject, note.body, note.link, event.severity, event.status, event.resource, event.id)
     time, sequence = event.position
     sequence += event.incident.serial if event.incident else 0  # its messages can all be of one event
-    return Item(
+    return InboxItem(
         id, *owner, event.scope or "", db.hasher.of("inbox group", *group) if group else None,
         event.kind, time, sequence, id, CONTENT.seal(db.keyring, content, event.tenant, owner.key), now, now,
     )  # fmt: skip

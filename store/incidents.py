@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ..domain.addresses import Channel
 from ..domain.events import code_of
-from ..domain.incidents.records import Entry, Fate, Incident, Notice
+from ..domain.incidents.records import Entry, Incident, Notice, NoticeFate
 from . import sealed
 from .database import Session
 from .queries import columns
@@ -51,7 +51,7 @@ async def notices(db: Session, since: Mapping[str, int], *, lock: bool) -> dict[
             addressee = sealed.ADDRESSEE.open(db.keyring, content, tenant, id)
             gathered = (reason, sealed.HANDLING.open(db.keyring, handling, tenant, id)) if handling else None
             if not addressee.erased:
-                found[incident].append(Notice(serial, Fate(fate), Channel(channel), addressee, rule, gathered))
+                found[incident].append(Notice(serial, NoticeFate(fate), Channel(channel), addressee, rule, gathered))
     return found
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from ..domain.episodes import Notice
+from ..domain.episodes import OwedEvent
 from ..runtime.logs import log
 from .database import Row, Session
 from .queries import columns
 from .sealed import Column
 from .vault import Unopenable
 
-NOTICE = Column("notices", Notice)  # by id
+NOTICE = Column("notices", OwedEvent)  # by id
 
-Owed = dict[int, Notice]  # by number, in the order in which they were decided
+Owed = dict[int, OwedEvent]  # by number, in the order in which they were decided
 
 
-async def add(db: Session, notices: list[Notice], due_at: datetime) -> None:
+async def add(db: Session, notices: list[OwedEvent], due_at: datetime) -> None:
     """From `due_at`, a job publishes any that are still here."""
     rows = [
         (n.id, n.tenant, db.hasher.key(n.tenant, n.key), NOTICE.seal(db.keyring, n, n.tenant, n.id.encode()))

@@ -64,7 +64,7 @@ class Attempt(Struct, frozen=True):
     finished_at: datetime
 
 
-class Change(Struct, frozen=True):
+class DeliveryChange(Struct, frozen=True):
     ref: Ref
     transition: Transition
     claim: Claim | None = None  # that it ends
@@ -105,7 +105,9 @@ async def histories(db: Session, refs: Sequence[Ref]) -> dict[bytes, History]:
     return {id: History(*history) for id, *history in rows}
 
 
-async def record(db: Session, provider: str, worker: int, changes: Sequence[Change], now: datetime) -> set[bytes]:
+async def record(
+    db: Session, provider: str, worker: int, changes: Sequence[DeliveryChange], now: datetime
+) -> set[bytes]:
     """Returns the ids of the deliveries that did not move, because something newer had happened to them."""
     rows = [
         (

@@ -7,7 +7,7 @@ from fastapi import Response
 
 from ..domain import values
 from ..domain.approval_messages import data_of
-from ..domain.approvals import Approval, Standing
+from ..domain.approvals import Approval, ApprovalStatus
 from ..operations.answers import Bearer
 from ..operations.approvals import changing, of_incident
 from ..schema.approvals import MAX_COMMENT
@@ -16,7 +16,7 @@ from .pages import page
 from .problems import Malformed
 
 _TEMPLATE = "approval.html"
-_VERDICTS = {"approve": Standing.APPROVED, "reject": Standing.REJECTED}
+_VERDICTS = {"approve": ApprovalStatus.APPROVED, "reject": ApprovalStatus.REJECTED}
 
 
 async def approval_page(bearer: Bearer, form: Mapping[str, str] | None) -> Response:
@@ -42,8 +42,8 @@ async def approval_page(bearer: Bearer, form: Mapping[str, str] | None) -> Respo
 def _shown(bearer: Bearer, approval: Approval) -> dict[str, Any]:
     """Somebody who cannot decide sees only how it stands."""
     tenant, status = bearer.tenant, approval.status_at(bearer.call.now)
-    if status is Standing.PENDING and bearer.incident.resolved_at:
-        status = Standing.WITHDRAWN
+    if status is ApprovalStatus.PENDING and bearer.incident.resolved_at:
+        status = ApprovalStatus.WITHDRAWN
     may_decide = bearer.is_private and approval.is_for(tenant, bearer.actor.person)
     return {
         "status": str(status),

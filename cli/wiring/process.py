@@ -11,7 +11,7 @@ from prometheus_client import Metric
 from ...consumers.worker import Worker
 from ...runtime.metrics import REGISTRY
 from ...schema.config import Config
-from ...schema.roles import Role
+from ...schema.roles import WorkerRole
 from ...schema.settings import Settings
 from .garbage import collect_seldom
 
@@ -20,7 +20,7 @@ from .garbage import collect_seldom
 class Plan:
     config: Config
     settings: Settings
-    roles: frozenset[Role]
+    roles: frozenset[WorkerRole]
 
 
 @dataclass(frozen=True)

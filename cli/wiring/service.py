@@ -32,7 +32,7 @@ from ...runtime.logs import configure_logs, log
 from ...runtime.readings import by_worker
 from ...runtime.tasks import wait
 from ...schema.errors import ConfigurationError, Unavailable
-from ...schema.roles import Role
+from ...schema.roles import WorkerRole
 from ...schema.settings import Settings
 from ...store import sign_ins
 from ...store.database import Store
@@ -49,7 +49,7 @@ from .servers import Server
 _IDLE_SECONDS = 120
 
 
-def run(path: Path, roles: frozenset[Role], workers: int, listen: str, embedded: Path | None) -> None:
+def run(path: Path, roles: frozenset[WorkerRole], workers: int, listen: str, embedded: Path | None) -> None:
     config, warnings = check_config(path)
     configure_logs(worker=1)
     for warning in warnings:
@@ -114,7 +114,7 @@ async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, se
         await patiently(partial(catch_up, context))  # before the file, which has the last word on whom it declares
         revision = await (file := OwnFile(path, context)).save()
         host, port = listener.getsockname()[:2]
-        if Role.API in plan.roles:
+        if WorkerRole.API in plan.roles:
             async with context.store.session() as db:
                 await sign_ins.note_address(db, plan.config.public_url or _local_url(host, port))
         worker = await patiently(partial(Worker.create, context, plan.roles))
@@ -133,7 +133,7 @@ async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, se
             await asyncio.wait(
                 [group.create_task(worker.run()), *(group.create_task(c.run(stopping)) for c in children)]
             )
-            if Role.API in plan.roles:
+            if WorkerRole.API in plan.roles:
                 app.state.followers.close()
             http.should_exit = True
             reloader.cancel()
@@ -151,7 +151,7 @@ async def _open_app(stack: AsyncExitStack, plan: Plan, context: Context, workers
     services = Services(clock, config, store, context.catalogue, publisher, context.streams)
     admission = Admission(services, store, config.api, EgressPolicy(config.egress))
     stack.push_async_callback(admission.close)
-    if Role.API not in plan.roles:
+    if WorkerRole.API not in plan.roles:
         return create_health_app(workers, admission)
     callbacks = Callbacks(config, store, clock)
     stack.push_async_callback(callbacks.close)

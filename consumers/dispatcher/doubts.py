@@ -18,7 +18,7 @@ from ...runtime import metrics
 from ...schema.config import Config
 from ...store import repairs, sending
 from ...store.database import Session
-from ...store.sending import Attempt, Change, Ref
+from ...store.sending import Attempt, DeliveryChange, Ref
 
 _NO_WORKER = 0
 
@@ -49,7 +49,7 @@ async def settle(
     for (provider, lane), together in lanes.items():
         terms, histories = terms_of(config, provider, lane), await sending.histories(db, [d.ref for d in together])
         changes = [
-            Change(
+            DeliveryChange(
                 ref,
                 after_attempt(terms, outcome, histories[ref.id], since, counted=False, chance=random.random()),
                 claim,

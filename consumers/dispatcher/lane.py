@@ -28,7 +28,7 @@ from ...runtime.tasks import wait
 from ...schema.work import decode_work
 from ...store import circuits, sending
 from ...store.database import DatabaseTrouble
-from ...store.sending import Change, Claimed, Ref
+from ...store.sending import Claimed, DeliveryChange, Ref
 from ..context import Context
 from .backlog import Backlog, Parcel, Ticket
 from .claimer import Claimer
@@ -143,7 +143,7 @@ class LaneDispatcher:
         """Returns the ids of those that are not to be sent after all."""
         found = await self._context.troubles.persist("look again", partial(look_again, self._context, stale))
         if tickets := [ticket for ticket, claimed in stale if claimed.id in found]:
-            changes = [Change(ticket.ref, found[ticket.ref.id], claim) for ticket in tickets]
+            changes = [DeliveryChange(ticket.ref, found[ticket.ref.id], claim) for ticket in tickets]
             for ticket in tickets:
                 self._backlog.free(ticket)
             await self._give_back_probes(tickets)
@@ -185,7 +185,7 @@ class LaneDispatcher:
         await self._give_back_probes(tickets)
         standings = await self._context.troubles.persist("read deliveries", partial(self._standings, tickets))
         now, worker = self._context.clock.now(), self._context.lease.worker
-        changed: dict[bytes, tuple[Ticket, Change]] = {}
+        changed: dict[bytes, tuple[Ticket, DeliveryChange]] = {}
         lost: dict[bytes, Finished] = {}
         probed: set[int] = set()
         for ticket in tickets:
@@ -202,9 +202,12 @@ class LaneDispatcher:
                 case Wait() as waiting:
                     self._defer(ticket, waiting, now)
                 case Transition() as ending:
-                    changed[id] = ticket, Change(ticket.ref, ending)
+                    changed[id] = ticket, DeliveryChange(ticket.ref, ending)
                 case Step.UNCLAIM:
-                    changed[id] = (ticket, Change(ticket.ref, Transition(Status.QUEUED, due_at=now), standing.claim))
+                    changed[id] = (
+                        ticket,
+                        DeliveryChange(ticket.ref, Transition(Status.QUEUED, due_at=now), standing.claim),
+                    )
                 case Step.TAKE_OVER if standing.claim:
                     lost[id] = Finished(ticket, standing.claim, WORKER_LOST, now, None)
                 case Step.PROBE:
@@ -250,7 +253,7 @@ class LaneDispatcher:
         for circuit in [ticket.probing for ticket in unsent if ticket.probing]:
             await self._context.troubles.persist("give back a probe", partial(give_back, circuit))
 
-    def _follow(self, tickets: list[Ticket], changes: list[Change], overtaken: set[bytes]) -> None:
+    def _follow(self, tickets: list[Ticket], changes: list[DeliveryChange], overtaken: set[bytes]) -> None:
         now = self._context.clock.now()
         for ticket, change in zip(tickets, changes, strict=True):
             ticket.probing, ticket.stalled, due_at = None, change.transition.ends_round, change.transition.due_at

@@ -16,7 +16,7 @@ from ...domain.retry import History, Terms, after_attempt, uses_a_try
 from ...runtime import metrics
 from ...runtime.logs import log
 from ...store import circuits, inbox, sending, suppressions
-from ...store.sending import Attempt, Change
+from ...store.sending import Attempt, DeliveryChange
 from ..context import Context
 from .backlog import Ticket
 
@@ -42,7 +42,7 @@ class Recorder:
         self._threads: bool = context.config.providers[provider].threads
         self._breaker = Breaker(terms.policy, terms.lane)
 
-    async def record(self, finished: Sequence[Finished]) -> tuple[list[Change], set[bytes]]:
+    async def record(self, finished: Sequence[Finished]) -> tuple[list[DeliveryChange], set[bytes]]:
         """Keeps trying until it is done. Returns a change for each, and the ids of those that were overtaken."""
         failed = [item.ticket.ref for item in finished if item.outcome.result is not Result.ACCEPTED]
         histories = (
@@ -62,7 +62,7 @@ class Recorder:
                 probes.append((ticket.probing, outcome))
             counted = uses_a_try(outcome, circuit_open=trip is not None or ticket.probing is not None)
             next_ = after_attempt(self._terms, outcome, history, item.at, counted=counted, chance=random.random())
-            changes.append(Change(ticket.ref, next_, item.claim, Attempt(outcome, counted, item.at)))
+            changes.append(DeliveryChange(ticket.ref, next_, item.claim, Attempt(outcome, counted, item.at)))
 
         if trips or probes:
             await self._context.troubles.persist("update circuits", partial(self._update_circuits, trips, probes))
@@ -75,7 +75,7 @@ class Recorder:
                 pipeline_time.observe((item.at - (item.queued_at or ref.received_at)).total_seconds())
         return changes, overtaken
 
-    async def commit(self, changes: Sequence[Change], notes: Sequence[Note] = ()) -> set[bytes]:
+    async def commit(self, changes: Sequence[DeliveryChange], notes: Sequence[Note] = ()) -> set[bytes]:
         overtaken = await self._context.troubles.persist("record outcomes", partial(self._write, changes, notes))
         self._report(changes, overtaken)
         return overtaken
@@ -84,7 +84,7 @@ class Recorder:
         async with self._context.store.session() as db:
             return await sending.histories(db, refs)
 
-    async def _write(self, changes: Sequence[Change], notes: Sequence[Note]) -> set[bytes]:
+    async def _write(self, changes: Sequence[DeliveryChange], notes: Sequence[Note]) -> set[bytes]:
         """A delivery becomes `sent` only once, and its note is stored just then."""
         context, now = self._context, self._context.clock.now()
         async with context.store.transaction() if notes else context.store.session() as db:
@@ -120,7 +120,7 @@ class Recorder:
             for reason in await circuits.trip(db, self._provider, lane, trips, now) if trips else ():
                 log.warning("circuit opened", provider=self._provider, lane=lane.value, reason=reason)
 
-    def _report(self, changes: Sequence[Change], overtaken: set[bytes]) -> None:
+    def _report(self, changes: Sequence[DeliveryChange], overtaken: set[bytes]) -> None:
         results = Counter(change.attempt.outcome.result for change in changes if change.attempt)
         for result, count in results.items():
             metrics.ATTEMPTS.labels(self._provider, result).inc(count)

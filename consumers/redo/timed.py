@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from msgspec import convert
 
 from ...domain import interventions
-from ...domain.approvals import Standing, Verdict
+from ...domain.approvals import ApprovalStatus, Ruling
 from ...domain.catalogue import Tenant
 from ...domain.causes import Command, Look, Verb
 from ...domain.events import Actor
@@ -117,7 +117,7 @@ class Redo:
         [by] = await self._named(db, revision, entry)
         await self._doubt_messages_of(db, decided.incident, now)
         call = replace(self._context, clock=StoppedClock(now)).call_as("journal", entry.tenant)
-        verdict = Verdict(Standing(decided.status), now, Actor(decided.via, by))
+        verdict = Ruling(ApprovalStatus(decided.status), now, Actor(decided.via, by))
         await Approvals(call, db, revision, entry.tenant).close_again(approval, verdict, decided.reply_id)
         self.counts[_AGAIN, "approvals"] += 1
 

@@ -31,7 +31,7 @@ async def time_fallbacks(sweep: Sweep, refs: Sequence[Ref]) -> None:
     lost = []
     for ref in suspects.keys() & await repairs.links_without_timers(db, refs, ended_since):  # now that none can change
         waiting = [locked.waiting[id] for id in found[ref].deliveries if id in locked.waiting]
-        if fallback.verdict(routes_of(catalogue), found[ref].fallbacks, waiting, now) is not fallback.Verdict.STAY:
+        if fallback.verdict(routes_of(catalogue), found[ref].fallbacks, waiting, now) is not fallback.LinkVerdict.STAY:
             lost.append(Timer(now, TimerKind.LINK, *ref))
     await timers.add(db, lost)
     sweep.found[Fault.FALLBACK_TIMER] += len(lost)

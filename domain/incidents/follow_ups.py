@@ -16,12 +16,16 @@ from ..planning import Origin, choose_provider
 from ..readdressing import readdress
 from ..reasons import Reason
 from .desk import Desk
-from .records import Fate, Happening, Incident, Notice
+from .records import Happening, Incident, Notice, NoticeFate
 
 
 def follow_up(desk: Desk, status: Phase, by: Actor, note: str | None = None, template: str | None = None) -> None:
     """Everyone who was told hears of a resolve. Only pagers hear of an ack, since they would go on paging."""
-    told = [n for n in desk.notices if n.fate is Fate.TOLD and (status is Phase.RESOLVED or n.channel is Channel.PAGER)]
+    told = [
+        n
+        for n in desk.notices
+        if n.fate is NoticeFate.TOLD and (status is Phase.RESOLVED or n.channel is Channel.PAGER)
+    ]
     if not told:
         return
     incident, event = desk.incident, _event(desk, status, by, note)

@@ -16,7 +16,7 @@ from ..planning import MAX_MEMBERS, Origin
 from ..reasons import Reason
 from .desk import Desk
 from .policies import DEFAULT_CONTACTS, Contact, Target
-from .records import ContactTurn, Escalation, Fate, Spot
+from .records import ContactTurn, Escalation, NoticeFate, Spot
 
 # Silences and inhibitions hold the whole escalation, and not a page of it.
 _OF_A_STEP = PLAIN.excusing(*set(Control) - {Control.QUIET_HOURS})
@@ -97,7 +97,7 @@ class EscalationPages:
         for notice in self._desk.notices:
             if notice.serial >= escalation.serial:
                 spot = notice.channel, checksum(endpoint_on(notice.channel, notice.addressee.address))
-                fates[spot] = fates.get(spot, True) and notice.fate is Fate.LOST
+                fates[spot] = fates.get(spot, True) and notice.fate is NoticeFate.LOST
         lost = {spot for spot, is_lost in fates.items() if is_lost}
         failed = {person for person, spots in escalation.tried.items() if spots & lost}
         for person in failed:

@@ -77,7 +77,7 @@ class CallOff(Struct, frozen=True):
     ending: Transition
 
 
-class Fate(StrEnum):
+class NoticeFate(StrEnum):
     TOLD = auto()  # or may have been
     WAITING = auto()
     LOST = auto()
@@ -87,7 +87,7 @@ class Notice(Struct, frozen=True):
     """A delivery that said an incident is firing. Of those with one endpoint and fate, the latest stands for all."""
 
     serial: int
-    fate: Fate
+    fate: NoticeFate
     channel: Channel
     addressee: Addressee
     rule: str | None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..events import Position
 from ..noise.tallies import TallyName
-from .parcels import Chain, Digest, Parcel
+from .parcels import Chain, OpenDigest, Parcel
 
 
 class Summons(NamedTuple):
@@ -19,7 +19,7 @@ class Summons(NamedTuple):
     alarm_at: datetime | None = None  # unless it is for a page that came to nothing
 
 
-Subject = list[Parcel] | Digest | Chain | Summons  # the parcels are of one event, and are scheduled or queued
+Subject = list[Parcel] | OpenDigest | Chain | Summons  # the parcels are of one event, and are scheduled or queued
 
 
 @dataclass(slots=True, eq=False)

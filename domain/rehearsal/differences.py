@@ -23,7 +23,7 @@ class Side(IntEnum):
     PROPOSED = 1
 
 
-class Shift(StrEnum):
+class Effect(StrEnum):
     LOST = auto()
     ADDED = auto()
     LATER = auto()
@@ -48,7 +48,7 @@ class Sending(NamedTuple):
 
 
 class Difference(NamedTuple):
-    shift: Shift
+    shift: Effect
     gist: Gist
     sending: Sending  # under the current configuration, unless it is added
     reason: str | None = None  # why the other does not send it
@@ -84,7 +84,7 @@ class Pairing:
         elif abs(parcel.at - (other := own.sendings.popleft()).at) >= NOTICEABLE:
             mine = Sending(parcel.at, d.rule, d.endpoint)
             current, proposed = (mine, other) if side is Side.CURRENT else (other, mine)
-            shift = Shift.LATER if proposed.at > current.at else Shift.SOONER
+            shift = Effect.LATER if proposed.at > current.at else Effect.SOONER
             self._report(Difference(shift, gist, current, proposed_at=proposed.at))
 
     def settle(self, but: Container[tuple[str, str]]) -> None:
@@ -98,7 +98,7 @@ class Pairing:
                 self._report_unpaired(gist, own, sending)
 
     def _report_unpaired(self, gist: Gist, own: _Unpaired, sending: Sending) -> None:
-        shift = Shift.LOST if own.side is Side.CURRENT else Shift.ADDED
+        shift = Effect.LOST if own.side is Side.CURRENT else Effect.ADDED
         self._report(Difference(shift, gist, sending, own.reasons[1 - own.side]))
 
     def __len__(self) -> int:

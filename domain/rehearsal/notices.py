@@ -3,11 +3,11 @@
 from collections.abc import Container, Iterable
 
 from ..deliveries import Status
-from ..incidents.records import Fate, Incident, Notice
+from ..incidents.records import Incident, Notice, NoticeFate
 from ..reasons import Reason
 from .parcels import Parcel
 
-_Spot = tuple[str, str, str | None, Fate]
+_Spot = tuple[str, str, str | None, NoticeFate]
 
 
 class Notices:
@@ -25,7 +25,7 @@ class Notices:
     def of(self, incident: Incident, unsent: Iterable[Parcel]) -> list[Notice]:
         """For each endpoint and fate the latest, but one that went by itself before one that went in a digest."""
         waiting = (
-            _notice(p, Fate.WAITING) for p in unsent if p.delivery.incident and p.delivery.incident.firing_serial
+            _notice(p, NoticeFate.WAITING) for p in unsent if p.delivery.incident and p.delivery.incident.firing_serial
         )
         final = ((spot, notice) for (spot, _), notice in self._final.get(incident.id, {}).items())
         ranked = sorted((*final, *waiting), key=lambda each: (each[1].gathered is None, each[1].serial))
@@ -35,16 +35,18 @@ class Notices:
         self._final = {id: own for id, own in self._final.items() if id in incidents}
 
 
-def _fate(parcel: Parcel) -> Fate:
+def _fate(parcel: Parcel) -> NoticeFate:
     if parcel.status in (Status.SENT, Status.DIGESTED):
-        return Fate.TOLD
-    return Fate.WAITING if parcel.reason == Reason.SHADOW else Fate.LOST
+        return NoticeFate.TOLD
+    return NoticeFate.WAITING if parcel.reason == Reason.SHADOW else NoticeFate.LOST
 
 
-def _notice(parcel: Parcel, fate: Fate) -> tuple[_Spot, Notice]:
+def _notice(parcel: Parcel, fate: NoticeFate) -> tuple[_Spot, Notice]:
     d = parcel.delivery
     assert d.incident
-    gathered = (str(parcel.reason), d.handling) if parcel.status is Status.DIGESTED and fate is Fate.TOLD else None
+    gathered = (
+        (str(parcel.reason), d.handling) if parcel.status is Status.DIGESTED and fate is NoticeFate.TOLD else None
+    )
     return (d.channel, d.endpoint, d.provider, fate), Notice(
         d.incident.serial, fate, d.channel, d.addressee, d.rule, gathered
     )

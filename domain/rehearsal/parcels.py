@@ -26,7 +26,7 @@ class Parcel:
     at: datetime  # when it got that status
     is_shared: bool  # it stands for the same one under another configuration
     chain: "Chain | None" = None
-    digest: "Digest | None" = None
+    digest: "OpenDigest | None" = None
 
     @property
     def id(self) -> bytes:
@@ -60,7 +60,7 @@ class Chain:
 
 
 @dataclass(slots=True, eq=False)
-class Digest:
+class OpenDigest:
     id: bytes
     line: TallyName
     items: dict[Parcel, None]  # the oldest first

@@ -11,7 +11,7 @@ from datetime import datetime
 from msgspec import structs
 
 from ..catalogue import Catalogue
-from ..causes import Closing, Command, Decision, Due, Item, Link, Look
+from ..causes import Closing, Command, Decision, DigestItem, Due, Link, Look
 from ..decide import decide
 from ..deliveries import Delivery, Lane, Recall, Status
 from ..digests import DIGEST_KIND
@@ -29,7 +29,7 @@ from ..withdrawals import Namesake
 from .agenda import Agenda, Subject, Summons, Timer
 from .forgetting import Forgetting
 from .notices import Notices
-from .parcels import Chain, Digest, Parcel, Unsent
+from .parcels import Chain, OpenDigest, Parcel, Unsent
 from .surroundings import ChoicesSoFar, Surroundings
 
 _ANSWERED = (Reason.ACKNOWLEDGED, Reason.ALREADY_RESOLVED, Reason.ESCALATION_STOPPED, Reason.CALLED_OFF)
@@ -55,7 +55,7 @@ class World:
         self._agenda, self._unsent, self._notices = Agenda(), Unsent(), Notices()
         # What is decided at one instant was one transaction, and can still be taken back within it.
         self._outbox: list[Parcel] = []
-        self._digests: dict[bytes, Digest] = {}
+        self._digests: dict[bytes, OpenDigest] = {}
         self._opened_by: dict[tuple[str, str, str], list[str]] = {}  # ids of incidents
 
     def take(self, event: Event, *, is_shared: bool = False) -> list[str]:
@@ -103,7 +103,7 @@ class World:
         match subject:
             case Summons():
                 self._summon(subject)
-            case Digest():
+            case OpenDigest():
                 self._close(subject)
             case Chain():
                 self._fall_back(subject)
@@ -236,7 +236,7 @@ class World:
         place = parcel.delivery.place
         assert place
         id = self._surroundings.hash("digest", *place.line, *place.first)
-        digest = self._digests.setdefault(id, Digest(id, place.line, {}))
+        digest = self._digests.setdefault(id, OpenDigest(id, place.line, {}))
         self._unsent.add(parcel)
         if dropped := digest.add(parcel):
             self._conclude(dropped)
@@ -324,11 +324,13 @@ class World:
         self._place(going_on)
         self._enter(first.event, first.received_at, decision, first.is_shared)
 
-    def _close(self, digest: Digest) -> None:
+    def _close(self, digest: OpenDigest) -> None:
         if self._digests.pop(digest.id, None) is None or not digest.items:
             return
         parcels = {parcel.id: parcel for parcel in digest.items}
-        items = [Item(id, parcel.received_at, parcel.delivery, _as_item(parcel)) for id, parcel in parcels.items()]
+        items = [
+            DigestItem(id, parcel.received_at, parcel.delivery, _as_item(parcel)) for id, parcel in parcels.items()
+        ]
         decision = decide(self.catalogue, self.state, Closing(digest.id.hex(), items, digest.count), self.now)
         for id, parcel in parcels.items():
             if dropped := decision.revised.get(id):

@@ -8,7 +8,7 @@ from tests.harness.hooks import SECRET
 from tests.harness.samples import NOW, checked, request
 from tocsin.domain import approval_messages as messages
 from tocsin.domain.approval_templates import SHIPPED
-from tocsin.domain.approvals import Standing, Verdict
+from tocsin.domain.approvals import ApprovalStatus, Ruling
 from tocsin.domain.catalogue import Group
 from tocsin.domain.decide import decide
 from tocsin.domain.events import Actor
@@ -125,7 +125,7 @@ def test_each_approver_is_asked_where_they_can_be_and_the_token_stays_behind():
 )
 def test_the_requester_is_told_each_outcome(status, subject, body):
     approval = asked(requester="cy")
-    approval.verdict = Verdict(Standing(status), NOW, Actor("link", "ada"), "Why")
+    approval.verdict = Ruling(ApprovalStatus(status), NOW, Actor("link", "ada"), "Why")
     content = told(messages.news(CATALOGUE, approval, ID, NOW))["cy", "inbox"].message.content
     assert (plain(content.subject), plain(content.body)) == (f"{subject}: Release 42", body)
 
@@ -144,7 +144,7 @@ async def test_a_reply_by_webhook_passes_silences_sensitive_kinds_and_a_provider
     silence = {"everything": True, "starts_at": "2026-12-01T00:00:00Z", "ends_at": "2027-02-01T00:00:00Z"}
     catalogue = catalogue_with(sensitive="*", silences={"all": silence})
     approval = asked(reply={"webhook": "https://example.com/resume"})
-    approval.verdict, approval.reply_id = Verdict(Standing.APPROVED, NOW, Actor("link", "ada")), ID
+    approval.verdict, approval.reply_id = Ruling(ApprovalStatus.APPROVED, NOW, Actor("link", "ada")), ID
     event = messages.by_webhook(approval.return_path, messages.reply_to(approval), ID, NOW)
     [delivery] = told(event, catalogue).values()
     assert (delivery.status, delivery.expires_at) == ("queued", NOW + timedelta(days=7))

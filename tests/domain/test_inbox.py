@@ -8,10 +8,10 @@ import pytest
 from tests.harness.samples import NOW, checked, event
 from tocsin.domain.decide import decide
 from tocsin.domain.deliveries import Status
-from tocsin.domain.inbox import LONGEST_GAP, Inbox, Item, Note, State
+from tocsin.domain.inbox import LONGEST_GAP, Inbox, InboxItem, Note, ReadState
 from tocsin.domain.reasons import Refusal
 from tocsin.domain.receipts import Fate, Receipt, ReceiptHistory, after_receipt
-from tocsin.domain.state import State as Known
+from tocsin.domain.state import ReadState as Known
 from tocsin.schema.errors import ConfigurationError
 
 RUNNABLE = [
@@ -26,7 +26,7 @@ RUNNABLE = [
 
 def arrival(number, at=NOW):
     id = bytes([number])
-    return Item(id, b"ada", "acme", "", b"group", "disk.full", NOW, number, id, id, at, at)
+    return InboxItem(id, b"ada", "acme", "", b"group", "disk.full", NOW, number, id, id, at, at)
 
 
 def group(kind="disk.full", **fields):
@@ -52,7 +52,7 @@ def test_the_latest_event_shows_in_whatever_order_they_come():
 @pytest.mark.parametrize(("over", "states"), [(0, ["read"]), (1, ["archived", "unread"])])
 def test_a_gap_of_exactly_fifteen_minutes_leaves_a_read_item_read(over, states):
     inbox = Inbox(0)
-    inbox.mark(arrival(1), State.READ, NOW)
+    inbox.mark(arrival(1), ReadState.READ, NOW)
     inbox.receive(arrival(2, NOW + LONGEST_GAP + timedelta(microseconds=over)), is_new_event=True)
     assert [item.state for item in inbox.changed.values()] == states
 

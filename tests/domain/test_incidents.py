@@ -16,7 +16,7 @@ from tocsin.domain.events import Actor
 from tocsin.domain.failover import Waiting
 from tocsin.domain.incidents.commands import Untimely
 from tocsin.domain.incidents.policies import Target
-from tocsin.domain.incidents.records import Fate, Incident, Notice
+from tocsin.domain.incidents.records import Incident, Notice, NoticeFate
 from tocsin.domain.state import State
 from tocsin.domain.templating import plain
 from tocsin.schema.errors import ConfigurationError
@@ -89,15 +89,15 @@ class World:
         failed = set()
         for d in (d for d in decision.deliveries if d.status is Status.QUEUED):
             is_lost = (d.addressee.person, d.channel) in self.unreachable
-            fate = Fate.WAITING if self.stuck else Fate.LOST if is_lost else Fate.TOLD
+            fate = NoticeFate.WAITING if self.stuck else NoticeFate.LOST if is_lost else NoticeFate.TOLD
             if d.incident and (serial := d.incident.firing_serial):
                 self.state.notices[d.incident.id].append(Notice(serial, fate, d.channel, d.addressee, d.rule))
-            if fate is Fate.TOLD:
+            if fate is NoticeFate.TOLD:
                 what = "" if d.event.status == "firing" else f" {d.event.status}"
                 self.heard.append(
                     f"{(self.now - NOW) // timedelta(minutes=1)} {d.addressee.person or ''} {d.channel}{what}"
                 )
-            elif fate is Fate.WAITING:
+            elif fate is NoticeFate.WAITING:
                 self.unsent.append(d)
             else:
                 failed.add(d.incident.id)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.harness.samples import NOW, checked, event
 from tests.harness.stack import ROOT
-from tocsin.domain.causes import Closing, Due, Item, Link
+from tocsin.domain.causes import Closing, DigestItem, Due, Link
 from tocsin.domain.decide import decide
 from tocsin.domain.deliveries import Status
 from tocsin.domain.failover import Waiting
@@ -53,7 +53,7 @@ class World:
         return decide(self.catalogue, self.state, due, NOW + timedelta(seconds=at)).revised[b"id"]
 
     def close(self, deliveries, at):
-        items = [Item(bytes([n]), NOW, d, d.event) for n, d in enumerate(deliveries)]
+        items = [DigestItem(bytes([n]), NOW, d, d.event) for n, d in enumerate(deliveries)]
         return decide(self.catalogue, self.state, Closing("ab" * 16, items, len(items)), NOW + timedelta(seconds=at))
 
 

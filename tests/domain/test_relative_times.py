@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from tests.harness.samples import NOW, checked, event
-from tocsin.domain.causes import Closing, Item
+from tocsin.domain.causes import Closing, DigestItem
 from tocsin.domain.decide import decide
 from tocsin.domain.messages import Message
 from tocsin.domain.relative_times import as_of
@@ -83,7 +83,7 @@ def test_a_message_without_it_is_stored_as_before():
 )
 def test_a_digest_counts_when_it_closes_and_again_when_it_is_sent(digest, hours, expected):
     gathering = catalogue({"body": DUE}, digest={"window": "1h"} | digest)
-    items = [Item(bytes([n]), NOW, d := routed(gathering, n), d.event) for n in hours]
+    items = [DigestItem(bytes([n]), NOW, d := routed(gathering, n), d.event) for n in hours]
     [delivery] = decide(gathering, State(), Closing("ab" * 16, items, len(items)), NOW + HOUR).deliveries
     assert plain(delivery.message.content.body) == expected.format(4, 8)
     assert plain(sent(delivery, 3 * HOUR).body) == expected.format(2, 6)

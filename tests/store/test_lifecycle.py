@@ -28,7 +28,7 @@ from tocsin.schema.events import read_event
 from tocsin.store import partitions, sending
 from tocsin.store.database import Store
 from tocsin.store.entries import Entries
-from tocsin.store.sending import Attempt, Change, Ref
+from tocsin.store.sending import Attempt, DeliveryChange, Ref
 from tocsin.store.vault import new_key
 
 CATALOGUE = checked({"providers": {"p": {"type": "simulated"}}, "tenants": {"acme": {}}})[0].catalogue()
@@ -83,7 +83,7 @@ def lifecycle(run, db):
                         self.given_up.add(standing.claim)
                         assert self.record(worker, standing.claim, WORKER_LOST)
                     case Transition() as ending:
-                        run(sending.record(db, "p", worker, [Change(self.ref, ending)], self.now))
+                        run(sending.record(db, "p", worker, [DeliveryChange(self.ref, ending)], self.now))
 
         @precondition(lambda self: self.in_flight)
         @rule(data=st.data(), result=RESULTS)
@@ -126,7 +126,7 @@ def lifecycle(run, db):
             counted = uses_a_try(outcome, circuit_open=False)
             next_ = after_attempt(self.terms, outcome, history, self.now, counted=counted, chance=0)
             self.recorded.append(
-                (worker, change := Change(self.ref, next_, claim, Attempt(outcome, counted, self.now)))
+                (worker, change := DeliveryChange(self.ref, next_, claim, Attempt(outcome, counted, self.now)))
             )
             return not run(sending.record(db, "p", worker, [change], self.now))
 

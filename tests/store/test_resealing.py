@@ -13,7 +13,7 @@ from tests.harness.samples import checked
 from tocsin.consumers.context import Context
 from tocsin.consumers.jobs.tasks import advance_tasks
 from tocsin.domain.access import Caller
-from tocsin.domain.episodes import Notice
+from tocsin.domain.episodes import OwedEvent
 from tocsin.domain.heartbeats import Miss
 from tocsin.domain.keys import KeyState
 from tocsin.operations.admission import person_token
@@ -147,7 +147,7 @@ async def fill(stack, config):
 
     store, now = await stack.store(), stack.clock.now()
     async with store.transaction() as db:  # what a running service would soon take away
-        await notices.add(db, [Notice("n-1", "acme", "k", "hook.x", b"{}")], now)
+        await notices.add(db, [OwedEvent("n-1", "acme", "k", "hook.x", b"{}")], now)
         await outbox.add(db, "acme", "replies.x", "o-1", b"{}")
         await broadcasts.freeze(db, await broadcasts.lock(db, 3), [[["ada"]]])
         name, heartbeat = next(iter((await Latest().get(db)).catalogue.tenants["acme"].heartbeats.items()))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ...domain.approvals import Standing
+from ...domain.approvals import ApprovalStatus
 from ...operations import approvals
 from ...operations.calls import Call
 from ...schema.approvals import Answer, ApprovalReport
@@ -16,7 +16,7 @@ api.forward("POST /approvals", approvals.ask_for_approval, status=201)
 
 @api.route("GET /approvals", approvals.list_approvals)
 async def list_approvals(
-    call: Call, paging: Paged, status: Standing | None = None, reveal: bool = False
+    call: Call, paging: Paged, status: ApprovalStatus | None = None, reveal: bool = False
 ) -> Page[ApprovalReport]:
     return await approvals.list_approvals(call, status, paging, reveal=reveal)
 

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ...domain.inbox import State, View
+from ...domain.inbox import ReadState, View
 from ...operations import inbox
 from ...operations.calls import Call
 from ...schema.errors import Unavailable
@@ -35,13 +35,13 @@ api.forward("GET /inbox/unread", inbox.count_unread)
 @api.route("POST /inbox/messages/{id}/read", inbox.mark_message)
 async def mark_read(call: Call, id: str) -> InboxMessage:
     """Mark a message as read."""
-    return await inbox.mark_message(call, id, State.READ)
+    return await inbox.mark_message(call, id, ReadState.READ)
 
 
 @api.route("POST /inbox/messages/{id}/archive", inbox.mark_message)
 async def archive_message(call: Call, id: str) -> InboxMessage:
     """Archive a message. Its next repeat is a new one."""
-    return await inbox.mark_message(call, id, State.ARCHIVED)
+    return await inbox.mark_message(call, id, ReadState.ARCHIVED)
 
 
 api.forward("POST /inbox/read", inbox.mark_all_read)
