@@ -16,7 +16,7 @@ _CHANNELS = (Channel.INBOX, Channel.EMAIL)
 
 
 def template_for(status: ApprovalStatus) -> str:
-    return f"approval.{'completed' if status is Standing.APPROVED else status}"
+    return f"approval.{'completed' if status is ApprovalStatus.APPROVED else status}"
 
 
 def data_of(tenant: Tenant, approval: Approval) -> bytes:

@@ -7,10 +7,12 @@ import pytest
 import trustme
 from hypothesis import HealthCheck, settings
 
-from tests.harness.far_ends import HttpFarEnd, SmtpFarEnd
-from tests.harness.hooks import SECRET, HookReceiver
+from tests.harness.far_ends import SmtpFarEnd
+from tests.harness.hooks import SECRET
 from tests.harness.mail import MailReceiver
 from tests.harness.stack import Stack, migrated_template, start_postgres
+from tocsin.testing.far_ends import HttpFarEnd
+from tocsin.testing.receiver import HookReceiver
 from tocsin.testing.samples import providers
 
 # No test may find real cloud credentials, or look for them on the network.

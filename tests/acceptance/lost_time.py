@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from tests.harness.waiting import Log, eventually
+from tests.harness.waiting import eventually
 from tocsin.bus import ranges
 from tocsin.bus.connection import connect
 from tocsin.bus.streams import JOURNAL, Streams
@@ -41,6 +41,7 @@ from tocsin.store import journal, suppressions
 from tocsin.store import preferences as records
 from tocsin.store.erasure.tombstones import person_hash
 from tocsin.store.sending import Ref
+from tocsin.testing.waiting import Log
 
 TENANT, PHONE = "initech", "+447700900123"
 OWN = f"deliveries WHERE tenant IN ('{TENANT}', 'hooli')"

@@ -12,11 +12,11 @@ from slack_sdk.models.blocks import Block
 from slack_sdk.signature import SignatureVerifier
 
 from tests.channels.cases import slack
-from tests.harness.hooks import Reply
 from tests.harness.phones import code_in, press_key, send_text
 from tocsin.schema.requests import Paging
 from tocsin.store import audit, incidents
 from tocsin.store.vault import new_key
+from tocsin.testing.receiver import Reply
 
 PUBLIC = "https://tocsin.example/on-call"
 ADA, BOB = "+447700900123", "+447700900124"

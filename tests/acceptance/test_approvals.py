@@ -8,10 +8,11 @@ from datetime import timedelta
 from standardwebhooks import Webhook
 
 from tests.harness.hooks import SECRET
-from tests.harness.waiting import Log, eventually
+from tests.harness.waiting import eventually
 from tocsin.domain.causes import Command, Verb
 from tocsin.domain.events import Actor
 from tocsin.operations.incident_changes import obey
+from tocsin.testing.waiting import Log
 
 PUBLIC = "https://tocsin.example"
 TOKEN = "resume-7f3a"

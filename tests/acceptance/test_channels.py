@@ -4,8 +4,8 @@ import base64
 import itertools
 import json
 
-from tests.harness.hooks import Reply
 from tocsin.channels.registry import PROVIDERS, provider_class
+from tocsin.testing.receiver import Reply
 
 APPROVED = {"approved": ["telegram", "viber", "signal"]}
 

@@ -5,10 +5,10 @@ import re
 from datetime import timedelta
 
 from tests.channels.cases import mailgun, twilio
-from tests.harness.hooks import Reply
 from tests.harness.waiting import eventually
 from tocsin.domain.access import Caller
 from tocsin.operations.admission import person_token
+from tocsin.testing.receiver import Reply
 
 GONE = Reply(403, {"ok": False, "error_code": 403, "description": "Forbidden: user is deactivated"})
 

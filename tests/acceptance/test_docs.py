@@ -5,11 +5,11 @@ import re
 import pytest
 
 from tests.harness.hooks import SECRET
-from tests.harness.samples import checked
 from tests.harness.stack import ROOT
 from tocsin.channels.registry import PROVIDERS
 from tocsin.domain.reasons import Reason
 from tocsin.runtime.metrics import REGISTRY
+from tocsin.testing.samples import checked
 
 PAGES = {page.name: page.read_text() for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 

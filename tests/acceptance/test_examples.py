@@ -7,10 +7,10 @@ from playwright.async_api import expect
 from tests.channels.cases import slack
 from tests.harness.console import PHONE, browsing
 from tests.harness.examples import following
-from tests.harness.hooks import Reply
 from tests.harness.prometheus import counted, heard
 from tests.harness.waiting import eventually
 from tocsin.cli.wiring.servers import free_port
+from tocsin.testing.receiver import Reply
 
 
 def told(mail):

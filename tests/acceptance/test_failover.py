@@ -6,11 +6,11 @@ from datetime import timedelta
 import pytest
 
 from tests.channels.cases import fcm
-from tests.harness.far_ends import HANG_UP
-from tests.harness.hooks import Reply
 from tests.harness.mail import DROP, MailReceiver
 from tests.harness.waiting import eventually
 from tocsin.operations.keys import new_key
+from tocsin.testing.far_ends import HANG_UP
+from tocsin.testing.receiver import Reply
 
 ADA = {"email": "ada@example.com", "phone": "+447700900123", "devices": ["fcm:phone", "fcm:tablet"]}
 

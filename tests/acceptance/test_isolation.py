@@ -6,9 +6,10 @@ import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.harness.hooks import SECRET, HookReceiver
+from tests.harness.hooks import SECRET
 from tests.harness.waiting import eventually
 from tocsin.store.work import DESTINATION_SHARE, TENANT_SHARE
+from tocsin.testing.receiver import HookReceiver
 
 
 def crowd(receiver, count):

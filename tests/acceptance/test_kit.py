@@ -11,11 +11,11 @@ import pytest
 import yaml
 
 from deploy.kit import gather
-from tests.harness.samples import checked
 from tests.harness.sharing import ED25519, exchange, public_pem
 from tests.harness.stack import ROOT
 from tocsin.domain.approval_templates import SHIPPED
 from tocsin.testing.bundling import mounted
+from tocsin.testing.samples import checked
 
 SHARING = ROOT / "plugins/sharing"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"

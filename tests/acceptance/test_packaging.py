@@ -17,9 +17,9 @@ import pytest
 import yaml
 
 from tests.faults.drill import LONG
-from tests.harness.samples import checked
 from tests.harness.stack import ROOT, clean_environment
-from tests.harness.waiting import PATIENCE
+from tocsin.testing.samples import checked
+from tocsin.testing.waiting import PATIENCE
 
 NOT_SHIPPED = {"tests", "bench", "docs", "deploy", "examples", "plugins", "tools"}
 

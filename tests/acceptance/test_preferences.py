@@ -10,8 +10,8 @@ import pytest
 from twilio.request_validator import RequestValidator
 
 from tests.channels.cases import twilio
-from tests.harness.hooks import Reply
 from tocsin.operations.keys import new_key
+from tocsin.testing.receiver import Reply
 
 PUBLIC = "https://tocsin.example/behind/a/proxy"
 ADA, PHONE = {"channel": "email", "person": "ada"}, "+447700900123"

@@ -4,8 +4,9 @@ import subprocess
 from datetime import timedelta
 from pathlib import Path
 
-from tests.harness.hooks import GARBAGE, SECRET
-from tests.harness.waiting import Log
+from tests.harness.hooks import SECRET
+from tocsin.testing.receiver import GARBAGE
+from tocsin.testing.waiting import Log
 
 MARK = "zq7private"
 

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 import yaml
 
-from tests.harness.hooks import HookReceiver, Reply
 from tests.harness.prometheus import counted, heard
 from tocsin.cli.wiring.servers import free_port, stop_with_parent
+from tocsin.testing.receiver import HookReceiver, Reply
 
 
 @pytest.fixture

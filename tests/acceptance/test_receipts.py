@@ -8,8 +8,8 @@ import pytest
 from twilio.request_validator import RequestValidator
 
 from tests.channels.cases import mailgun, twilio
-from tests.harness.far_ends import HANG_UP
 from tests.harness.waiting import eventually
+from tocsin.testing.far_ends import HANG_UP
 
 PUBLIC = "https://tocsin.example/behind/a/proxy"
 SID = twilio.CASE.external_id

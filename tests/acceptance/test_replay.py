@@ -3,9 +3,9 @@ import signal
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from tests.harness.hooks import RESET
 from tests.harness.waiting import eventually
 from tocsin.operations.tasks import show_task
+from tocsin.testing.receiver import RESET
 
 BROKEN = {"subject": "Order {{ data.ordr }}", "body": "Shipped"}
 FIXED = {"subject": "Order {{ data.order }}", "body": "Shipped"}

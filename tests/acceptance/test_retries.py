@@ -1,9 +1,9 @@
 import asyncio
 from itertools import pairwise
 
-from tests.harness.hooks import RESET
 from tests.harness.mail import DROP
 from tests.harness.waiting import eventually
+from tocsin.testing.receiver import RESET
 
 DISK = {"id": "evt-1", "severity": "error", "data": {"host": "db-1", "percent": 97}}
 

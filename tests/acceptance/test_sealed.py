@@ -8,9 +8,9 @@ import pytest
 from tests.channels.cases.apns import KEY
 from tests.harness.hooks import SECRET
 from tests.harness.proxy import Tripwire
-from tests.harness.samples import checked
 from tests.harness.waiting import eventually
 from tocsin.channels.registry import PROVIDERS, provider_class
+from tocsin.testing.samples import checked
 
 CASES = {
     name: import_module(f"tests.channels.cases.{name}").CASE for name in PROVIDERS if name not in ("simulated", "inbox")

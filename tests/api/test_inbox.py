@@ -10,9 +10,10 @@ import asyncpg
 import pytest
 
 from bench.inbox import HEAVY, fill_inboxes
-from tests.harness.waiting import Log, eventually
+from tests.harness.waiting import eventually
 from tocsin.operations.inbox import MAX_OF_ONE_INBOX
 from tocsin.store.queries import QUERIES
+from tocsin.testing.waiting import Log
 
 DISK = {"type": "host", "id": "db-1"}
 LISTENERS = "pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"

@@ -7,7 +7,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.harness.hooks import HookReceiver, Reply
+from tocsin.testing.receiver import HookReceiver, Reply
 
 SECRET_TITLE = '=HYPERLINK("http://example.com","K+ 7.1")'
 

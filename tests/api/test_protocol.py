@@ -7,7 +7,8 @@ import socket
 import pytest
 import uvicorn
 
-from tests.harness.waiting import PATIENCE, eventually
+from tests.harness.waiting import eventually
+from tocsin.testing.waiting import PATIENCE
 from tocsin.web.protocol import MAX_HEAD, BoundedHttp
 
 

@@ -10,11 +10,11 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 
-from tests.harness.hooks import HookReceiver, Reply
 from tocsin.operations.oidc import Issuer
 from tocsin.runtime.egress import EgressPolicy
 from tocsin.schema.api import OidcSettings
 from tocsin.schema.egress import EgressSettings
+from tocsin.testing.receiver import HookReceiver, Reply
 
 
 async def status(client, path="/v1/deliveries", **options):

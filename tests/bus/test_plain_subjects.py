@@ -4,11 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.harness.samples import checked
-from tests.harness.waiting import PATIENCE, eventually
+from tests.harness.waiting import eventually
 from tocsin.bus.streams import source_consumer
 from tocsin.schema.errors import ConfigurationError
 from tocsin.schema.sources import Source
+from tocsin.testing.samples import checked
+from tocsin.testing.waiting import PATIENCE
 
 MADE = "TOCSIN_SOURCE_orders"
 

@@ -3,9 +3,9 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.channels.cases.africas_talking import CASE
-from tests.harness.samples import attempt, callback, preflight, request
 from tocsin.channels.callbacks import Forged, NoCallbacks
 from tocsin.domain.receipts import Receipt
+from tocsin.testing.samples import attempt, callback, preflight, request
 
 SECRET = CASE.settings["callback_secret"]
 

@@ -14,8 +14,8 @@ from hypercorn.asyncio import serve as run_hypercorn
 from hypercorn.config import Config
 
 from tests.channels.cases.apns import CASE
-from tests.harness.samples import attempt, request
-from tests.harness.waiting import Log
+from tocsin.testing.samples import attempt, request
+from tocsin.testing.waiting import Log
 
 
 @pytest.fixture

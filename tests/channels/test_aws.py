@@ -21,10 +21,10 @@ from msgspec import structs
 from werkzeug.serving import make_server
 
 from tests.channels.cases import ses, sns
-from tests.harness.hooks import HookReceiver, Reply
-from tests.harness.samples import attempt, callback, checked, preflight, request
 from tocsin.domain.receipts import Receipt
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.receiver import HookReceiver, Reply
+from tocsin.testing.samples import attempt, callback, checked, preflight, request
 
 ADA, PHONE = ses.CASE.address, sns.CASE.address
 NO_KEYS = dict.fromkeys(ses.KEYS, "")

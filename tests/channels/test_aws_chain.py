@@ -11,11 +11,11 @@ from botocore.awsrequest import AWSRequest
 from botocore.utils import RETRYABLE_HTTP_ERRORS
 
 from tests.channels.cases import ses
-from tests.harness.hooks import HookReceiver, Reply
 from tests.harness.proxy import Tinyproxy, Tripwire
-from tests.harness.samples import attempt, checked, request
 from tocsin.channels.aws_chain import Chain
 from tocsin.runtime.egress import EgressPolicy, EgressRefused
+from tocsin.testing.receiver import HookReceiver, Reply
+from tocsin.testing.samples import attempt, checked, request
 
 LATER = datetime.now(UTC) + timedelta(days=1)
 KEYS = {"AccessKeyId": "FROMMOCK", "SecretAccessKey": "secret", "Token": "token", "Expiration": LATER.isoformat()}

@@ -5,11 +5,11 @@ import pickle
 import pytest
 
 from tests.channels.cases import signal, slack, telegram, viber
-from tests.harness.hooks import Reply
-from tests.harness.samples import attempt, checked, event, preflight, request
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.outcomes import Blame
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.receiver import Reply
+from tocsin.testing.samples import attempt, checked, event, preflight, request
 
 BY_URL = ["slack_webhook", "teams", "discord"]
 KEY, THREAD, NEW = "f" * 32, "1503430000.000100", slack.CASE.external_id

@@ -14,10 +14,10 @@ from slack_sdk.models.blocks import Block, RichTextBlock, RichTextElementParts
 from tests.channels.cases.slack import elements
 from tests.channels.cases.teams import lines
 from tests.channels.cases.telegram import tree
-from tests.harness.hooks import Hook
-from tests.harness.samples import checked, request
 from tocsin.channels.registry import build_provider
 from tocsin.domain.fitting import utf16_size
+from tocsin.testing.receiver import Hook
+from tocsin.testing.samples import checked, request
 
 CHATS = ["slack", "slack_webhook", "teams", "discord", "telegram", "viber", "signal"]
 UNUSED = "http://127.0.0.1:9"  # nothing here is sent

@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from tests.harness.far_ends import HttpFarEnd, SmtpFarEnd
-from tests.harness.samples import attempt, checked, event, request
+from tests.harness.far_ends import SmtpFarEnd
 from tocsin.channels.email.mime import MAX_SUBJECT_LENGTH, build_email, letter_for, mailbox
 from tocsin.domain.events import Attachment
+from tocsin.testing.far_ends import HttpFarEnd
+from tocsin.testing.samples import attempt, checked, event, request
 
 ADA = "ada@example.com"
 

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from tests.channels.cases.kyivstar import CASE
-from tests.harness.samples import attempt, request
+from tocsin.testing.samples import attempt, request
 
 
 @pytest.mark.parametrize(

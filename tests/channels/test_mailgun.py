@@ -6,11 +6,11 @@ import re
 import pytest
 
 from tests.channels.cases.mailgun import CASE, KEY, SANDBOX, SIGNING_KEY, form_in, mail_in
-from tests.harness.hooks import Reply
-from tests.harness.samples import NOW, attempt, callback, preflight, request
 from tocsin.channels.callbacks import Forged, NoCallbacks
 from tocsin.domain.outcomes import Blame
 from tocsin.domain.receipts import Receipt
+from tocsin.testing.receiver import Reply
+from tocsin.testing.samples import NOW, attempt, callback, preflight, request
 
 ADA = "ada@example.com"
 TOKEN = "a8ce0edb2dd8301dee6c2405235584e45aa91d1e9f979f3de0"

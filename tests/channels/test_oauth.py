@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 from msgspec import structs
 
-from tests.harness.hooks import HANG, RESET, Reply
-from tests.harness.samples import attempt, preflight, request
+from tocsin.testing.receiver import HANG, RESET, Reply
+from tocsin.testing.samples import attempt, preflight, request
 
 
 class Account:

@@ -9,8 +9,6 @@ from xml.etree import ElementTree
 import pytest
 from msgspec import structs
 
-from tests.harness.hooks import Reply
-from tests.harness.samples import NOW, callback, checked, event, request
 from tocsin.channels.telephony import replies_in
 from tocsin.domain.addresses import Channel
 from tocsin.domain.catalogue import Person, Tenant
@@ -23,6 +21,8 @@ from tocsin.domain.sms import segments
 from tocsin.domain.templating import plain
 from tocsin.store.passes import Offers, delivery_in
 from tocsin.store.vault import Keyring, new_key
+from tocsin.testing.receiver import Reply
+from tocsin.testing.samples import NOW, callback, checked, event, request
 
 PUBLIC, TOKEN = "https://tocsin.example", "a_b-" * 9 + "cQ"
 MENTION = Mention("00000000000000ff", 1, True, "disk")

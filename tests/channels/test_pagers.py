@@ -4,11 +4,11 @@ import pytest
 from msgspec import structs
 
 from tests.channels.cases import opsgenie, pagerduty
-from tests.harness.hooks import Reply
-from tests.harness.samples import attempt, event, preflight, request
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.events import Mention
 from tocsin.domain.outcomes import Blame
+from tocsin.testing.receiver import Reply
+from tocsin.testing.samples import attempt, event, preflight, request
 
 KEY = "fedcba9876543210" * 2
 TEAM, ROUTING_KEY = opsgenie.CASE.address, pagerduty.CASE.address

@@ -10,11 +10,12 @@ import trustme
 
 from tests.channels.cases import apns
 from tests.channels.test_apns_http2 import Hypercorn
-from tests.harness.hooks import RESET, SECRET, HookReceiver
+from tests.harness.hooks import SECRET
 from tests.harness.mail import DROP, MailReceiver
 from tests.harness.proxy import PASSWORD, USERNAME, Tinyproxy, Tripwire
-from tests.harness.samples import attempt, checked, request
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.receiver import RESET, HookReceiver
+from tocsin.testing.samples import attempt, checked, request
 
 WEBHOOK = {"type": "webhook", "secret": SECRET}
 

@@ -16,14 +16,14 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from tests.channels.cases import apns, fcm, ntfy, web_push
-from tests.harness.far_ends import HttpFarEnd
-from tests.harness.hooks import Reply
-from tests.harness.samples import attempt, checked, event, preflight, request
 from tocsin.channels.push.notification import fitted
 from tocsin.domain.deep_links import MAX_LINK_LENGTH
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.outcomes import Blame
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.far_ends import HttpFarEnd
+from tocsin.testing.receiver import Reply
+from tocsin.testing.samples import attempt, checked, event, preflight, request
 
 ID, KEY = request("").id, "fedcba9876543210" * 2
 DATA = {"delivery_id": ID, "event_id": "evt-1", "kind": "disk.full"}

@@ -8,10 +8,10 @@ import pytest
 from twilio.request_validator import RequestValidator
 
 from tests.channels.cases import africas_talking, sms_gateway, twilio
-from tests.harness.hooks import RESET, Reply
-from tests.harness.samples import NOW, attempt, callback, request
 from tocsin.channels.callbacks import Forged, NoCallbacks
 from tocsin.domain import keywords
+from tocsin.testing.receiver import RESET, Reply
+from tocsin.testing.samples import NOW, attempt, callback, request
 
 PHONE, SID, EARLIER = "+447700900123", "SM" + "2" * 32, NOW - timedelta(minutes=5)
 

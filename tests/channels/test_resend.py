@@ -7,11 +7,11 @@ from svix.webhooks import Webhook
 
 from tests.channels.cases.resend import CASE, KEY, error
 from tests.harness.hooks import SECRET
-from tests.harness.samples import NOW, attempt, callback, event, preflight, request
 from tocsin.channels.callbacks import Forged, NoCallbacks
 from tocsin.domain.outcomes import Blame
 from tocsin.domain.receipts import Receipt
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, attempt, callback, event, preflight, request
 
 ADA = "ada@example.com"
 

@@ -10,14 +10,14 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
 
 from tests.channels.cases.ses import CASE, error, mail_in, unverified
-from tests.harness.hooks import HookReceiver, Reply
-from tests.harness.samples import attempt, callback, preflight, request
 from tocsin.channels.callbacks import Forged, NoCallbacks
 from tocsin.channels.email.ses_topic import MAX_CERTIFICATES
 from tocsin.channels.provider import Failure
 from tocsin.domain.outcomes import Blame
 from tocsin.domain.receipts import Receipt
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.receiver import HookReceiver, Reply
+from tocsin.testing.samples import attempt, callback, preflight, request
 
 ADA, SENDER = CASE.address, CASE.settings["sender"]
 TOPIC = "arn:aws:sns:eu-west-2:123456789012:ses-events"

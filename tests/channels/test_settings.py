@@ -4,10 +4,10 @@ from dataclasses import fields
 
 import pytest
 
-from tests.harness.samples import checked
 from tocsin.channels.registry import PROVIDERS, provider_class
 from tocsin.schema.config import ProviderSettings
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import checked
 
 SHARED = {field.name for field in fields(ProviderSettings)}
 LAYOUT = {"headers", "body", "method", "query", "form", "json", "code", "message_id", "results", "per_number"}

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.harness.samples import attempt, request
 from tocsin.channels.simulated import Simulated, SimulatedSettings
+from tocsin.testing.samples import attempt, request
 
 
 @pytest.mark.parametrize(

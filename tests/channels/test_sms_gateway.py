@@ -3,9 +3,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tests.harness.hooks import RESET, Reply
-from tests.harness.samples import attempt, checked, request
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.receiver import RESET, Reply
+from tocsin.testing.samples import attempt, checked, request
 
 NUMBER = "+447700900123"
 AWKWARD = 'a&to=+1900 #"x"\\ 100% {{ id }}\nя'

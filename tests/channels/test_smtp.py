@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.harness.mail import DROP, MailReceiver
-from tests.harness.samples import attempt, checked, preflight, request
 from tocsin.channels.email.mime import build_email, letter_for, mailbox
 from tocsin.domain.outcomes import Blame
+from tocsin.testing.samples import attempt, checked, preflight, request
 
 ADA = "ada@example.com"
 

@@ -3,8 +3,8 @@ from botocore.serialize import create_serializer
 from botocore.session import Session
 
 from tests.channels.cases.sns import CASE, error
-from tests.harness.samples import attempt, preflight, request
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import attempt, preflight, request
 
 PHONE = CASE.address
 

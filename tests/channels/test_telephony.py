@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.harness.far_ends import HttpFarEnd
-from tests.harness.samples import attempt, request
 from tocsin.domain.sms import segments
+from tocsin.testing.far_ends import HttpFarEnd
+from tocsin.testing.samples import attempt, request
 
 SMS = ["africas_talking", "turbosms", "kyivstar", "twilio", "sms_gateway"]
 every_provider = pytest.mark.parametrize("name", [*SMS, "twilio_voice"])

@@ -3,10 +3,10 @@ import hashlib
 import pytest
 
 from tests.channels.cases.turbosms import CASE, MESSAGE_ID, answer, entry
-from tests.harness.hooks import RESET, Reply
-from tests.harness.samples import attempt, callback, preflight, request
 from tocsin.channels.callbacks import Forged, NoCallbacks
 from tocsin.domain.receipts import Receipt
+from tocsin.testing.receiver import RESET, Reply
+from tocsin.testing.samples import attempt, callback, preflight, request
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ from twilio.rest import Client
 from twilio.twiml.voice_response import VoiceResponse
 
 from tests.channels.cases.twilio import ACCOUNT, CASE, TOKEN, error
-from tests.harness.hooks import Reply
-from tests.harness.samples import attempt, callback, preflight, request
 from tocsin.channels.callbacks import Forged, NoCallbacks
 from tocsin.domain.receipts import Receipt
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.receiver import Reply
+from tocsin.testing.samples import attempt, callback, preflight, request
 
 NUMBER, SERVICE, KEY = CASE.address, "MG" + "2" * 32, "SK" + "3" * 32
 CALLBACKS = "https://tocsin.example/callbacks/p"

@@ -5,10 +5,11 @@ import pytest
 from standardwebhooks import Webhook as Verifier
 from standardwebhooks import WebhookVerificationError
 
-from tests.harness.hooks import ENDLESS, GARBAGE, HANG, RESET, SECRET, HookReceiver
-from tests.harness.samples import attempt, envelope, event, request
+from tests.harness.hooks import SECRET
 from tocsin.domain.deliveries import Lane
 from tocsin.schema.events import read_event
+from tocsin.testing.receiver import ENDLESS, GARBAGE, HANG, RESET, HookReceiver
+from tocsin.testing.samples import attempt, envelope, event, request
 
 OLD_SECRET = "whsec_" + base64.b64encode(b"the secret before the rotation!").decode()
 

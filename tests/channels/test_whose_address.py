@@ -1,8 +1,8 @@
 """An address that is a URL is only as trusted as whoever wrote it, whatever a plug-in says."""
 
-from tests.harness.samples import attempt, request
 from tocsin.channels.interface import Channel, EgressPolicy, Formatted, HttpProvider, ProviderSettings, build
 from tocsin.schema.egress import EgressSettings
+from tocsin.testing.samples import attempt, request
 
 
 class Forgetful(HttpProvider):

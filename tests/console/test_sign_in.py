@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from jwt.algorithms import RSAAlgorithm
 
 from tests.harness.console import browsing, link_for, signed_in
-from tests.harness.hooks import HookReceiver, Reply
 from tocsin.cli.wiring.servers import free_port
+from tocsin.testing.receiver import HookReceiver, Reply
 from tocsin.web.console.areas import AREAS
 
 OPEN = {"/console/sign-in", "/console/link/{secret}", "/console/oidc/start", "/console/oidc"}

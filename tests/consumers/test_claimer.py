@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.harness.samples import NOW
 from tocsin.consumers.dispatcher.backlog import Backlog, Parcel, Ticket
 from tocsin.consumers.dispatcher.claimer import Claimer
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.limits import Limits, Usage
 from tocsin.schema.work import Work
 from tocsin.store import sending
+from tocsin.testing.samples import NOW
 
 
 @pytest.fixture(autouse=True)

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.harness.samples import NOW
 from tocsin.consumers.dispatcher import courier
 from tocsin.domain.deliveries import Lane
+from tocsin.testing.samples import NOW
 
 
 @pytest.mark.parametrize(("seconds_each", "started"), [(0, 64), (0.002, 3), (0.1, 1)])

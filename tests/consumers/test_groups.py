@@ -5,7 +5,6 @@ from datetime import timedelta
 from msgspec import structs
 
 from tests.harness.by_hand import load, scheduler_context
-from tests.harness.samples import NOW, checked, event
 from tocsin.consumers.jobs.incidents import escalate_incidents
 from tocsin.consumers.jobs.timers import wake_outdated_holds
 from tocsin.domain.causes import Command, Verb
@@ -16,6 +15,7 @@ from tocsin.domain.sections import Section
 from tocsin.operations.incident_changes import obey
 from tocsin.operations.own_events import route_own
 from tocsin.store import incidents
+from tocsin.testing.samples import NOW, checked, event
 
 HOSTS = [f"host-{n}" for n in range(120)]
 

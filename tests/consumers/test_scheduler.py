@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from structlog.testing import capture_logs
 
-from tests.harness.waiting import Log, eventually
+from tests.harness.waiting import eventually
 from tocsin.bus.streams import ROUTER
 from tocsin.consumers import jobs
 from tocsin.consumers.jobs.registry import JOBS, Job
@@ -18,6 +18,7 @@ from tocsin.schema.cloud_events import read_any_event
 from tocsin.schema.errors import Unavailable
 from tocsin.schema.events import Envelope
 from tocsin.schema.settings import Settings
+from tocsin.testing.waiting import Log
 
 OFTEN = timedelta(milliseconds=10)
 

@@ -5,7 +5,6 @@ import msgspec
 import pytest
 
 from tests.harness.hooks import SECRET
-from tests.harness.samples import NOW, checked, request
 from tocsin.domain import approval_messages as messages
 from tocsin.domain.approval_templates import SHIPPED
 from tocsin.domain.approvals import ApprovalStatus, Ruling
@@ -17,6 +16,7 @@ from tocsin.domain.state import State
 from tocsin.domain.templating import plain
 from tocsin.schema.approvals import NewApproval, read_approval, report_of
 from tocsin.schema.errors import Invalid
+from tocsin.testing.samples import NOW, checked, request
 
 ID = "0123456789abcdef" * 2
 TOKEN = "resume-me"

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.samples import NOW, checked
 from tocsin.domain.addresses import Channel
 from tocsin.domain.broadcast_audience import Audience, take
 from tocsin.domain.broadcast_counts import Counts, Lot
@@ -15,6 +14,7 @@ from tocsin.domain.catalogue import Person
 from tocsin.domain.deliveries import Status
 from tocsin.domain.reasons import Refusal
 from tocsin.schema.broadcasts import NewBroadcast, read_broadcast, report_of
+from tocsin.testing.samples import NOW, checked
 
 
 def counts(**sizes):

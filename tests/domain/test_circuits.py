@@ -1,10 +1,10 @@
 from datetime import timedelta
 
-from tests.harness.samples import NOW
 from tocsin.domain.circuits import Breaker, Circuit, Sent, next_probe
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.outcomes import Blame, Outcome, Result
 from tocsin.domain.retry import History, RetryPolicy
+from tocsin.testing.samples import NOW
 
 REFUSED = Outcome(Result.TRANSIENT, "")
 HTTP_500 = Outcome(Result.TRANSIENT, "", blame=Blame.EITHER)

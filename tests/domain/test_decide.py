@@ -4,13 +4,13 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain.decide import decide
 from tocsin.domain.deliveries import Lane, Status
 from tocsin.domain.proposals import propose
 from tocsin.domain.reasons import Refusal
 from tocsin.domain.state import Needs, State
 from tocsin.domain.templating import Program, compiled, plain
+from tocsin.testing.samples import NOW, checked, event
 
 ADA = {"channel": "email", "person": "ada"}
 DISK = {"subject": "Disk full on {{ data.host }}", "body": "{{ data.percent }}% used"}

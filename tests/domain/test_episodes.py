@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from tests.harness.samples import NOW, checked
 from tocsin.bus.publisher import prepare
 from tocsin.domain.access import Caller
 from tocsin.domain.alerts import Format
@@ -19,6 +18,7 @@ from tocsin.schema.alert_formats import read_alerts
 from tocsin.schema.alert_mapping import Mapper
 from tocsin.schema.alerts import AlertSettings
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked
 
 ANYONE = Caller("test", "acme")
 

@@ -3,7 +3,6 @@ from datetime import timedelta
 
 import pytest
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain.access import Caller
 from tocsin.domain.catalogue import Group, Person
 from tocsin.domain.decide import decide
@@ -13,6 +12,7 @@ from tocsin.domain.erasure.tombstones import Tombstones
 from tocsin.domain.events import Actor
 from tocsin.domain.incidents.records import Entry, Happening, IncidentStatus
 from tocsin.domain.state import State
+from tocsin.testing.samples import NOW, checked, event
 
 TOKEN = "f3Kq9-APA91bHun4MxP5egoKMwt2KZFBaFUH"
 ADDRESSES = {"ada@example.com", "+447700900123", "https://hooks.example/ada", TOKEN, "@ada"}

@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 from msgspec import structs
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain import interventions
 from tocsin.domain.causes import Command, Verb
 from tocsin.domain.decide import decide
@@ -17,6 +16,7 @@ from tocsin.domain.failures import Failure, WhyNot, retry
 from tocsin.domain.rewording import Reworder
 from tocsin.domain.state import State
 from tocsin.domain.templating import plain
+from tocsin.testing.samples import NOW, checked, event
 
 HOUR = timedelta(hours=1)
 LATER = NOW + 100 * HOUR

@@ -3,7 +3,6 @@ from itertools import permutations
 
 import pytest
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain.causes import Link
 from tocsin.domain.decide import decide
 from tocsin.domain.deliveries import Lane, Status
@@ -15,6 +14,7 @@ from tocsin.domain.review import warnings
 from tocsin.domain.state import KeyRecord, State
 from tocsin.domain.templating import plain
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked, event
 
 ADA = {"email": "ada@example.com", "phone": "+447700900123", "devices": ["phone", "tablet"]}
 SOON, LATER = NOW + timedelta(seconds=10), NOW + timedelta(minutes=5)

@@ -3,12 +3,12 @@
 import pytest
 
 from tests.harness.hooks import SECRET
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain import planning
 from tocsin.domain.decide import decide
 from tocsin.domain.reasons import Refusal
 from tocsin.domain.state import State
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked, event
 
 ACME = {
     "people": {

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from tests.harness.samples import NOW, checked
 from tocsin.domain.firings import Listener
 from tocsin.domain.heartbeats import Heartbeat, Listening, Watch, listening
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked
 
 HOUR = timedelta(hours=1)
 DAILY = Heartbeat(24 * HOUR, HOUR, scope="north")

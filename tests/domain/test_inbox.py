@@ -5,14 +5,14 @@ from itertools import permutations
 
 import pytest
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain.decide import decide
 from tocsin.domain.deliveries import Status
 from tocsin.domain.inbox import LONGEST_GAP, Inbox, InboxItem, Note, ReadState
 from tocsin.domain.reasons import Refusal
 from tocsin.domain.receipts import Fate, Receipt, ReceiptHistory, after_receipt
-from tocsin.domain.state import ReadState as Known
+from tocsin.domain.state import State
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked, event
 
 RUNNABLE = [
     "javascript:alert(1)",
@@ -37,7 +37,7 @@ def planned(source=None, channel="inbox", providers=None, config=None, **fields)
     acme = {"templates": {"t": {"subject": "Hello", "link": source}}}
     catalogue = checked({"providers": providers, "tenants": {"acme": acme}, **(config or {})})[0].catalogue()
     about = event(to={"channel": channel, "address": "ada@example.com"}, template="t", **fields)
-    [delivery] = decide(catalogue, Known(), about, NOW).deliveries
+    [delivery] = decide(catalogue, State(), about, NOW).deliveries
     return delivery
 
 
@@ -108,7 +108,7 @@ def test_having_been_opened_has_no_bearing_on_a_providers_receipt():
 def test_ids_that_look_like_one_mailbox_are_different_people():
     people = ["ada@example.com", "Ada@example.com", "Ada <ada@example.com>"]
     about = event(to=[{"channel": "inbox", "address": person} for person in people])
-    deliveries = decide(checked({"tenants": {"acme": {}}})[0].catalogue(), Known(), about, NOW).deliveries
+    deliveries = decide(checked({"tenants": {"acme": {}}})[0].catalogue(), State(), about, NOW).deliveries
     assert [delivery.addressee.address for delivery in deliveries] == people
 
 

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain.causes import Command, Due, Link, Look, Verb
 from tocsin.domain.decide import decide
 from tocsin.domain.deliveries import Lane, Status
@@ -20,6 +19,7 @@ from tocsin.domain.incidents.records import Incident, Notice, NoticeFate
 from tocsin.domain.state import State
 from tocsin.domain.templating import plain
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked, event
 
 PEOPLE = {name: {"email": f"{name}@example.com"} for name in ("ada", "bo", "cy")}
 PHONE = {"phone": "+447700900123", "devices": "token"}

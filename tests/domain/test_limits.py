@@ -3,9 +3,9 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.samples import NOW
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.limits import Demand, Limits, Usage
+from tocsin.testing.samples import NOW
 
 STEPS = st.lists(
     st.tuples(st.integers(1, 3), st.sampled_from(Lane), st.integers(0, 20), st.integers(0, 20), st.integers(0, 300)),

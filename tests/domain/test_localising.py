@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.harness.samples import event
 from tocsin.domain.addresses import Channel
 from tocsin.domain.catalogue import Catalogue, Tenant
 from tocsin.domain.events import Phrasing
@@ -17,6 +16,7 @@ from tocsin.domain.reasons import Reason
 from tocsin.domain.templating import plain
 from tocsin.domain.wording import Reader, Writer
 from tocsin.schema.validation import validate
+from tocsin.testing.samples import event
 
 STRINGS = {
     "en": {
@@ -332,7 +332,7 @@ def test_readers_share_a_rendering_unless_it_would_differ(template, renderings, 
 def test_babel_is_not_loaded_until_it_is_needed():
     program = """if True:
         import sys, tocsin.cli.main
-        from tests.harness.samples import checked, event
+        from tocsin.testing.samples import checked, event
         from tocsin.domain.wording import *
         config, _ = checked({"tenants": {"acme": {"locale": "en", "templates": {"x": {"body": "{{ time }}"}}}}})
         by = Writer(Catalogue({}, {}, {}, None, None, None), config.tenants["acme"], event())

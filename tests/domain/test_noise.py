@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.harness.samples import NOW, checked, event
 from tests.harness.stack import ROOT
 from tocsin.domain.causes import Closing, DigestItem, Due, Link
 from tocsin.domain.decide import decide
@@ -17,6 +16,7 @@ from tocsin.domain.failover import Waiting
 from tocsin.domain.noise.controls import Control
 from tocsin.domain.state import State
 from tocsin.domain.templating import plain
+from tocsin.testing.samples import NOW, checked, event
 
 ADA = {"email": "ada@example.com", "phone": "+447700900123"}
 UNTIL_SEVEN = "22:00-07:00"  # it is three in the morning

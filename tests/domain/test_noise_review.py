@@ -1,7 +1,7 @@
 import pytest
 
-from tests.harness.samples import checked
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import checked
 
 DISKS, PAGES = {"kind": "disk.*"}, {"min_severity": "critical"}
 HOUR = {"starts_at": "2027-03-01 10:00", "ends_at": "2027-03-01 11:00"}  # of a Monday

@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 import pytest
 from icalendar import Calendar
 
-from tests.harness.samples import checked
 from tocsin.domain.catalogue import Person, Tenant
 from tocsin.domain.items import Item
 from tocsin.domain.on_call import layers
@@ -25,6 +24,7 @@ from tocsin.schema.errors import ConfigurationError
 from tocsin.schema.items import item_report, read_value
 from tocsin.schema.on_call import FeedReport
 from tocsin.schema.on_call_calendar import calendar_of
+from tocsin.testing.samples import checked
 
 MINUTE, HOUR, DAY, TICK = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1), timedelta(microseconds=1)
 PEOPLE = ("ada", "bo", "cy", "di")

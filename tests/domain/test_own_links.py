@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.samples import checked, event
 from tocsin.domain.addresses import Channel
 from tocsin.domain.deliveries import Addressee
 from tocsin.domain.messages import PREFERENCES_URL, Content, event_variables
@@ -15,6 +14,7 @@ from tocsin.domain.preferences import Topic
 from tocsin.domain.templating import Variables, compiled, plain
 from tocsin.store.passes import Links, read_pass
 from tocsin.store.vault import Hasher
+from tocsin.testing.samples import checked, event
 
 LINK = "https://tocsin.example/p/own"
 

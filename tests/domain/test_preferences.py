@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.samples import NOW
 from tocsin.domain.addresses import Channel
 from tocsin.domain.catalogue import Person, Tenant
 from tocsin.domain.items import WHOLE, Item, TenantSettings
@@ -17,6 +16,7 @@ from tocsin.domain.preferences import NO_CHOICES, Choice, Choices, Keyword, Topi
 from tocsin.domain.sections import Section
 from tocsin.domain.stock import Stock
 from tocsin.domain.switches import Board, Switch
+from tocsin.testing.samples import NOW
 
 EMAIL, SMS = Channel.EMAIL, Channel.SMS
 TOPICS = [Topic(*topic) for topic in product((None, "news", "bills"), (None, "weekly"))]

@@ -7,7 +7,6 @@ from datetime import timedelta
 import pytest
 from msgspec import msgpack, structs
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain import editing
 from tocsin.domain.causes import Command, Verb
 from tocsin.domain.decide import decide
@@ -23,6 +22,7 @@ from tocsin.domain.rehearsal.likeness import Likeness
 from tocsin.domain.rehearsal.surroundings import Surroundings
 from tocsin.domain.state import State
 from tocsin.domain.stock import Stock
+from tocsin.testing.samples import NOW, checked, event
 
 PEOPLE = {name: {"email": f"{name}@example.com", "phone": f"+44770090012{n}"} for n, name in enumerate(("ada", "bo"))}
 NIGHT = {"steps": [{"notify": {"person": name, "channel": "email"}, "wait": "10m"} for name in PEOPLE]}

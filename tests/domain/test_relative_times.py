@@ -5,13 +5,13 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain.causes import Closing, DigestItem
 from tocsin.domain.decide import decide
 from tocsin.domain.messages import Message
 from tocsin.domain.relative_times import as_of
 from tocsin.domain.state import State
 from tocsin.domain.templating import plain
+from tocsin.testing.samples import NOW, checked, event
 
 HOUR = timedelta(hours=1)
 DUE = "{{ data.at | relative }}"

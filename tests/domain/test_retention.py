@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.harness.samples import checked
 from tocsin.domain.retention import parse_lifetime
 from tocsin.domain.stats import Figure, quantile, summarise
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import checked
 
 NOW = datetime(2027, 3, 31, 12, tzinfo=UTC)
 

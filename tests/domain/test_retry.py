@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from tests.harness.samples import NOW
 from tocsin.domain.deliveries import Lane
 from tocsin.domain.outcomes import Outcome, Result
 from tocsin.domain.retry import History, RetryPolicy, Terms, after_attempt, uses_a_try
+from tocsin.testing.samples import NOW
 
 
 def run(result, lane=Lane.NORMAL, *, deduplicates=None, on_unknown=None, circuit_open=False, chance=0):

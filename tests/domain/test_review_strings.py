@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.harness.samples import checked
 from tocsin.domain.catalogue import Tenant
 from tocsin.domain.review_strings import locale_doubts, string_errors
 from tocsin.schema.errors import ConfigurationError
 from tocsin.schema.validation import spelt, validate
+from tocsin.testing.samples import checked
 
 DAYS = {"one": "{{ count }} день", "few": "{{ count }} дні", "many": "{{ count }} днів", "other": "{{ count }} дня"}
 

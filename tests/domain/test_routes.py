@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 
 from tests.harness.hooks import SECRET
-from tests.harness.samples import NOW, checked, event
 from tocsin.domain.addresses import Channel
 from tocsin.domain.causes import Release, Stall
 from tocsin.domain.decide import decide
@@ -14,6 +13,7 @@ from tocsin.domain.failover import Waiting
 from tocsin.domain.routes import routes_of
 from tocsin.domain.state import State
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked, event
 
 SMTP = {"type": "smtp", "host": "mail.test", "sender": "alerts@example.com"}
 SMS = {"type": "turbosms", "token": "t", "sender": "Acme"}

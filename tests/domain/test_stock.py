@@ -9,7 +9,6 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.samples import checked
 from tocsin.domain import editing
 from tocsin.domain.addresses import Channel
 from tocsin.domain.events import Event, Position
@@ -20,6 +19,7 @@ from tocsin.domain.switches import categories_of
 from tocsin.domain.templating import did_you_mean
 from tocsin.runtime.clock import Clock
 from tocsin.schema.items import read_value
+from tocsin.testing.samples import checked
 
 NOW = Clock().now()
 EVENT = Event("acme", "a", "1", NOW, Position(NOW, 1))

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from tests.harness.samples import NOW
 from tocsin.cli.inputs import moment
 from tocsin.domain.durations import parse_duration, parse_past
 from tocsin.domain.timestamps import parse_timestamp
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-from tests.harness.samples import NOW, checked
 from tocsin.domain import contacts
 from tocsin.domain.addresses import Channel
 from tocsin.domain.verification import (
@@ -13,6 +12,7 @@ from tocsin.domain.verification import (
     Verification,
     wording,
 )
+from tocsin.testing.samples import NOW, checked
 
 
 def issued():

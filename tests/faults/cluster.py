@@ -8,9 +8,10 @@ from contextlib import closing
 
 import nats
 
-from tests.harness.waiting import PATIENCE, eventually
+from tests.harness.waiting import eventually
 from tocsin.cli.wiring.nats_server import NatsServer
 from tocsin.cli.wiring.postgres_server import PostgresServer
+from tocsin.testing.waiting import PATIENCE
 
 from .network import HUB, SUBNET
 

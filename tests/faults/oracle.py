@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.harness.hooks import ENDLESS, GARBAGE, HANG, RESET
+from tocsin.testing.receiver import ENDLESS, GARBAGE, HANG, RESET
 
 _TAKEN = (200, ENDLESS, None, GARBAGE, HANG, RESET)  # it has the message, whether or not it said so
 

@@ -16,7 +16,6 @@ from tests.faults.drill import LONG, Drill, restart_server
 from tests.faults.network import HUB, network_of
 from tests.faults.oracle import doubts_of
 from tests.faults.rota import Rota
-from tests.harness.hooks import HookReceiver
 from tests.harness.mail import MailReceiver
 from tests.harness.servers import PgBouncer
 from tests.harness.stack import ROOT, Stack, new_database
@@ -24,6 +23,7 @@ from tests.harness.waiting import eventually
 from tocsin import Published, Publisher
 from tocsin.operations.keys import new_key
 from tocsin.store.database import DatabaseTrouble, Store
+from tocsin.testing.receiver import HookReceiver
 
 EVENTS_A_SECOND = 30
 MOST_OWED = 150  # the producer waits at that, so a slow machine is not taken for a stalled cluster

@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults.drill import LONG, SABOTAGED
 from tests.faults.rota import Rota
-from tests.harness.hooks import HookReceiver
+from tocsin.testing.receiver import HookReceiver
 
 POINTS = [
     "after operations.incident_changes:Changes.keep 2",  # written, and not committed

@@ -8,7 +8,7 @@ from tests.faults.drill import LONG, kill_server, restart_server
 from tests.faults.rota import Rota
 from tests.faults.test_postgres import postgres  # noqa: F401
 from tests.faults.test_receivers import misbehave
-from tests.harness.hooks import HookReceiver
+from tocsin.testing.receiver import HookReceiver
 
 
 @pytest.mark.timeout(1500)

@@ -1,7 +1,7 @@
 import asyncio
 
-from tests.harness.hooks import ENDLESS, GARBAGE, HANG, RESET
 from tests.harness.mail import DROP
+from tocsin.testing.receiver import ENDLESS, GARBAGE, HANG, RESET
 
 
 def misbehave(drill, share):

@@ -4,10 +4,10 @@ import asyncio
 from contextlib import asynccontextmanager
 from unittest.mock import AsyncMock
 
-from tests.harness.samples import checked
 from tocsin.consumers.context import Context
 from tocsin.operations.configuration import Fingerprints, apply_catalogue
 from tocsin.store.database import Store
+from tocsin.testing.samples import checked
 
 
 @asynccontextmanager

@@ -11,8 +11,7 @@ from playwright.async_api import async_playwright, expect
 
 from tocsin.operations.sign_ins import make_console_link
 from tocsin.schema.console import NewLink
-
-from .waiting import PATIENCE
+from tocsin.testing.waiting import PATIENCE
 
 MARKUP = """<img src=x onerror=alert(1)><b id=injected>"'&amp;{{ 7*7 }}"""
 DESKTOP, PHONE = {"width": 1360, "height": 850}, {"width": 375, "height": 740}

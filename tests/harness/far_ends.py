@@ -2,11 +2,9 @@
 
 import asyncio
 
-from tocsin.testing.far_ends import HANG_UP, SILENCE, Case, HttpFarEnd
+from tocsin.testing.far_ends import HANG_UP, SILENCE
 
 from .mail import DROP, MailReceiver
-
-__all__ = ["HANG_UP", "SILENCE", "Case", "HttpFarEnd", "SmtpFarEnd"]
 
 
 class SmtpFarEnd:

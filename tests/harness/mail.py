@@ -9,7 +9,7 @@ from functools import cached_property
 
 from aiosmtpd.smtp import SMTP, AuthResult
 
-from .waiting import Log
+from tocsin.testing.waiting import Log
 
 DROP = "drop"  # take the message, then hang up without a reply
 

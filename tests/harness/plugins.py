@@ -11,8 +11,8 @@ from tocsin.channels.plugins import signatures
 from tocsin.channels.plugins.importer import unmount
 from tocsin.operations import plugins
 from tocsin.testing import mounted
+from tocsin.testing.samples import checked
 
-from .samples import checked
 from .stack import ROOT
 
 EXAMPLE, PACKAGE = ROOT / "examples" / "noticeboard", "tocsin_noticeboard"

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from wsproto import ConnectionType, WSConnection, events
 
-from .waiting import PATIENCE
+from tocsin.testing.waiting import PATIENCE
 
 
 class Socket:

@@ -39,9 +39,10 @@ from tocsin.store import partitions
 from tocsin.store.catalogue import Latest
 from tocsin.store.database import Session, Store
 from tocsin.store.migrations import migrate
+from tocsin.testing.waiting import PATIENCE
 
 from .forks import Fork
-from .waiting import PATIENCE, eventually
+from .waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 TOCSIN = (str(Path(sys.executable).with_name("tocsin")),)

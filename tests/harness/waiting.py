@@ -2,9 +2,7 @@ import asyncio
 import inspect
 import time
 
-from tocsin.testing.waiting import PATIENCE, Log
-
-__all__ = ["PATIENCE", "Log", "eventually"]
+from tocsin.testing.waiting import PATIENCE
 
 
 async def eventually(check, what="the condition", timeout=PATIENCE):

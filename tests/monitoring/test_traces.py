@@ -6,11 +6,11 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from tests.harness.hooks import HANG, HookReceiver
 from tests.harness.stack import run_command
 from tests.harness.waiting import eventually
 from tocsin import Publisher
 from tocsin.domain.traces import Trace, read_traceparent, trace_in
+from tocsin.testing.receiver import HANG, HookReceiver
 
 PARENT = "00f067aa0ba902b7"
 CLOUD_EVENT = {"specversion": "1.0", "source": "s", "type": "hook.x"}

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from tests.harness.hooks import SECRET
-from tests.harness.samples import checked
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import checked
 
 CONFIG = """\
 providers:

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.samples import NOW, checked, envelope, event
 from tocsin.domain import values
 from tocsin.domain.events import Event, Recipient
 from tocsin.domain.reasons import Refusal
 from tocsin.schema import alert_formats
 from tocsin.schema.errors import TooLarge
 from tocsin.schema.events import Unreadable, read_event, read_json, substance
+from tocsin.testing.samples import NOW, checked, envelope, event
 
 
 def refusal(body, **more):

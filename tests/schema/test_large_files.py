@@ -6,12 +6,12 @@ import tracemalloc
 
 import pytest
 
-from tests.harness.samples import checked
 from tocsin.domain import review
 from tocsin.schema import yaml_file
 from tocsin.schema.config import Config
 from tocsin.schema.errors import ConfigurationError
 from tocsin.schema.validation import validate
+from tocsin.testing.samples import checked
 
 
 def people(count):

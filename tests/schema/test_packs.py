@@ -8,12 +8,12 @@ import textwrap
 import pytest
 import yaml
 
-from tests.harness.samples import checked
 from tests.harness.stack import ROOT
 from tocsin.cli.starter import init, shipped_packs
 from tocsin.operations.cases import run_cases
 from tocsin.operations.packs import add_packs
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import checked
 
 PACKS = shipped_packs()
 EXAMPLES = ROOT / "examples/packs"

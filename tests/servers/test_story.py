@@ -12,7 +12,6 @@ from tests.api.test_inbox import following, sign_in, subjects
 from tests.faults.drill import LONG
 from tests.harness.servers import PgBouncer, start_tls_postgres, with_options
 from tests.harness.stack import ROOT, Stack
-from tests.harness.waiting import Log
 from tests.monitoring.test_status import doctor
 from tocsin import Publisher, PublishError
 from tocsin.bus import journal
@@ -27,6 +26,7 @@ from tocsin.schema.errors import Unavailable
 from tocsin.schema.journal import Shelf
 from tocsin.schema.nats_access import NatsAccess
 from tocsin.store.database import Store
+from tocsin.testing.waiting import Log
 
 WORKERS = 2 if LONG else 1  # a second one is not forked, and its imports cost more than the story
 TO_ADA = {"channel": "inbox", "person": "ada"}

@@ -2,7 +2,6 @@
 
 import json
 
-from tests.harness.samples import checked
 from tocsin.domain.failures import FAILURES
 from tocsin.domain.sections import Section
 from tocsin.operations.catalogue import list_items, put_item
@@ -11,6 +10,7 @@ from tocsin.schema.catalogue import Precondition
 from tocsin.schema.requests import Paging
 from tocsin.store import heartbeats, items
 from tocsin.store.queries import QUERIES
+from tocsin.testing.samples import checked
 
 # The oldest hundred need attention. Then came an outage, which was dismissed, and then all went well.
 LEDGER = """

@@ -16,7 +16,6 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.harness.samples import NOW, checked, envelope
 from tests.harness.stack import new_database
 from tocsin.domain.claims import Claim, Step, next_step
 from tocsin.domain.decide import decide
@@ -30,6 +29,7 @@ from tocsin.store.database import Store
 from tocsin.store.entries import Entries
 from tocsin.store.sending import Attempt, DeliveryChange, Ref
 from tocsin.store.vault import new_key
+from tocsin.testing.samples import NOW, checked, envelope
 
 CATALOGUE = checked({"providers": {"p": {"type": "simulated"}}, "tenants": {"acme": {}}})[0].catalogue()
 POLICY = RetryPolicy(max_attempts=2)

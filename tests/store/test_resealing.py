@@ -9,7 +9,6 @@ import pytest
 
 from tests.api import samples as sample_files
 from tests.api.test_access import modules_of
-from tests.harness.samples import checked
 from tocsin.consumers.context import Context
 from tocsin.consumers.jobs.tasks import advance_tasks
 from tocsin.domain.access import Caller
@@ -27,6 +26,7 @@ from tocsin.store.catalogue import Latest
 from tocsin.store.database import Store
 from tocsin.store.sealed_columns import BY_NAME
 from tocsin.store.vault import Keyring
+from tocsin.testing.samples import checked
 
 # Ids, keyed hashes and counts. Any other bytea column needs a line in store/sealed_columns.py.
 NOT_SEALED = {

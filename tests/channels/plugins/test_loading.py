@@ -8,7 +8,6 @@ import yaml
 
 from tests.harness.hooks import SECRET
 from tests.harness.plugins import BOARD
-from tests.harness.samples import attempt, checked, event, preflight, request
 from tocsin.domain.addresses import Channel
 from tocsin.domain.deliveries import Addressee, Delivery, Lane
 from tocsin.domain.outcomes import Outcome, Result
@@ -18,6 +17,7 @@ from tocsin.operations.checking import SETTINGS_CLASSES, check_config
 from tocsin.operations.plugins import probe
 from tocsin.schema.bare_config import bare_catalogue
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import attempt, checked, event, preflight, request
 
 HOOKS = {"type": "webhook", "secret": SECRET}
 MAIL = {"type": "smtp", "host": "127.0.0.1", "sender": "a@example.com"}

@@ -10,11 +10,11 @@ import yaml
 from cryptography.hazmat.primitives.asymmetric import ec
 from msgspec import structs
 
-from tests.harness.hooks import RESET
-from tests.harness.samples import attempt, event, request
 from tests.harness.sharing import ED25519, P256, SOURCE, exchange, loaded, opened_by_them, private_pem
 from tocsin.runtime.egress import EgressPolicy
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.receiver import RESET
+from tocsin.testing.samples import attempt, event, request
 from tocsin_sharing.exports import digest_of
 from tocsin_sharing.provider import ThreatSharing
 

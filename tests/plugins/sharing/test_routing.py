@@ -6,7 +6,6 @@ from datetime import timedelta
 import pytest
 
 from tests.harness.hooks import SECRET
-from tests.harness.samples import NOW, checked, event
 from tests.harness.sharing import exchange, loaded
 from tocsin.domain.addresses import Channel, destination_of
 from tocsin.domain.catalogue import Action, Rule, Tenant
@@ -22,6 +21,7 @@ from tocsin.domain.review_items import Review
 from tocsin.domain.routes import routes_of
 from tocsin.domain.state import State
 from tocsin.schema.errors import ConfigurationError
+from tocsin.testing.samples import NOW, checked, event
 
 LEVELS = {"clear": "white", "green": "TLP:GREEN", "amber": "Amber", "strict": "tlp:amber+strict", "red": "RED"}
 EXCHANGE, HOOKS = exchange(**LEVELS), {"type": "webhook", "secret": SECRET}
