@@ -9,7 +9,6 @@ import pytest
 
 from tocsin.channels.plugins import signatures
 from tocsin.channels.plugins.importer import unmount
-from tocsin.operations import plugins
 from tocsin.testing import mounted
 from tocsin.testing.samples import checked
 
@@ -49,10 +48,6 @@ class Workshop:
         path = self.bundle / "manifest.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | changes))
         signatures.add_signature(self.bundle, path.read_bytes(), signatures.private_key(self.folder / "signing.pem"))
-
-    def repack(self):
-        plugins.pack(self.source, self.bundle)
-        plugins.sign(self.bundle, self.folder / "signing.pem")
 
     def install(self, monkeypatch):
         """As pip would leave it."""
