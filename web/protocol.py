@@ -90,6 +90,7 @@ class BoundedHttp(H11Protocol):
         headers = [("content-type", MEDIA_TYPE), ("content-length", str(len(body))), ("connection", "close")]
         answer = h11.Response(status_code=status, headers=headers, reason=HTTPStatus(status).phrase)
         self.transport.write(self.conn.send(answer) + self.conn.send(h11.Data(body)))
+        self.conn.send(h11.EndOfMessage())  # or h11 would not let uvicorn close it when the server stops
         self._is_refused = True
         self._stop_timer()
         self._timer = self.loop.call_later(_LINGER_SECONDS, self.transport.close)

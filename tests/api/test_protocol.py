@@ -22,9 +22,13 @@ async def counting(scope, receive, send):
 
 
 @pytest.fixture
-async def connect():
+def server():
     options = {"http": BoundedHttp, "h11_max_incomplete_event_size": MAX_HEAD, "timeout_keep_alive": 3600}
-    server = uvicorn.Server(uvicorn.Config(counting, log_config=None, lifespan="off", ws="none", **options))
+    return uvicorn.Server(uvicorn.Config(counting, log_config=None, lifespan="off", ws="none", **options))
+
+
+@pytest.fixture
+async def connect(server):
     listener, writers = socket.create_server(("127.0.0.1", 0)), []
     serving = asyncio.create_task(server.serve([listener]))
     await eventually(lambda: server.started, "uvicorn to start")
@@ -81,3 +85,10 @@ async def test_a_connection_is_not_kept_for_ever_by_half_a_head_or_a_refused_bod
     trickle.write(b"x")
     assert await refused.read() == b""
     assert await (await connect(b""))[0].read() == b""
+
+
+async def test_the_server_can_stop_while_a_refused_client_is_still_there(server, connect):
+    reader, _ = await connect(b"\x16\x03\x01\x02\x00")
+    assert (await answer(reader))[0] == 400
+    await server.shutdown()
+    assert await reader.read() == b""
