@@ -111,12 +111,16 @@ class Localising:
     def format(self, name: str, value: Any, *arguments: Any, **options: Any) -> str:
         self._spend(1)
         self.needed_zone |= name in _ON_THE_CLOCK
+        text = self._write(name, value, arguments, options)  # for a mark too, so that each stands for a real time
         if name == "relative" and all(to is None for to in (*arguments, *options.values())):
             self.needed_time = True
             if self._marked is not None:
                 time = RelativeTime(values.encode(value), self.locale, self._zone, self._channel, self.origin)
                 self._marked[time] = None
                 return MARK_LETTERS + time.number
+        return text
+
+    def _write(self, name: str, value: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> str:
         if (text := self._written.get(call := repr((name, value, arguments, options)))) is not None:
             return text
         try:

@@ -31,12 +31,12 @@ _MAX_BUILT_IN_VALUE = 1000
 
 
 class Marked(Struct, frozen=True):
-    """A message's words with a mark in place of each time that is counted when it is sent."""
+    """Those parts of a message that have times to count when it is sent, with a mark in place of each."""
 
-    subject: Text
-    body: Text
-    html: str | None
     times: tuple[RelativeTime, ...]
+    subject: Text | None = None
+    body: Text | None = None
+    html: str | None = None
 
 
 class Content(Struct, frozen=True, omit_defaults=True):
@@ -98,8 +98,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
         """Roughly as it is stored, with its own copy of the event."""
         content, event = self.content, self.event
         said = (*content.subject, *content.body, content.html or "", *(file.content for file in event.attachments))
+        if marked := content.marked:
+            said += (*(marked.subject or ()), *(marked.body or ()), marked.html or "")
         about = (event.data, event.key or "", event.resource or "", *event.labels, *event.labels.values())
-        return sum(map(len, said)) * (2 if content.marked else 1) + sum(map(len, about))
+        return sum(map(len, said + about))
 
 
 def event_variables(event: Event) -> dict[str, Any]:

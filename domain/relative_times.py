@@ -30,16 +30,20 @@ def as_of(content: Content, now: datetime) -> Content:
     def words(letters: str, number: str) -> str:
         return _CASE_OF[letters](times[number].words(now)) if number in times else letters + number
 
-    def filled(text: Text) -> Text:
-        return tuple(_MARK.sub(lambda mark: words(*mark.groups()), piece) for piece in text)
+    def filled(text: Text | None) -> Text:
+        return tuple(_MARK.sub(lambda mark: words(*mark.groups()), piece) for piece in text or ())
 
     page = marked.html and _MARK.sub(lambda mark: html.escape(words(*mark.groups())), marked.html)
-    return Content(filled(marked.subject), filled(marked.body), page, content.link)
+    return _over(content, filled(marked.subject), filled(marked.body), page)
 
 
 def showing_marks(content: Content) -> Content:
     marked = content.marked
-    return Content(marked.subject, marked.body, marked.html, content.link) if marked else content
+    return _over(content, marked.subject, marked.body, marked.html) if marked else content
+
+
+def _over(content: Content, subject: Text | None, body: Text | None, page: str | None) -> Content:
+    return Content(subject or content.subject, body or content.body, page or content.html, content.link)
 
 
 def times_in(contents: Iterable[Content]) -> list[RelativeTime]:
@@ -49,10 +53,13 @@ def times_in(contents: Iterable[Content]) -> list[RelativeTime]:
 def with_marks(content: Content, twin: Content, times: Iterable[RelativeTime], at: datetime) -> Content:
     """`twin` is the same wording with marks, and `at` is when the two read alike.
 
-    A part in which they do not keeps its words: its template has cut or rewritten the filter's text.
+    A part in which they do not keeps its words: its template has rewritten the filter's text, or a value spells a mark.
     """
-    marked = Marked(twin.subject, twin.body, twin.html, tuple(dict.fromkeys(times)))
-    trial = as_of(Content(marked=marked), at)
-    parts = {name: getattr(content, name) for name in ("subject", "body", "html")}
-    kept = {name: part for name, part in parts.items() if getattr(trial, name) != part}
-    return structs.replace(content, marked=structs.replace(marked, **kept))
+    times = tuple(dict.fromkeys(times))
+    trial = as_of(Content(marked=Marked(times, twin.subject, twin.body, twin.html)), at)
+    counted = {
+        name: getattr(twin, name)
+        for name in ("subject", "body", "html")
+        if getattr(trial, name) == getattr(content, name) != getattr(twin, name)
+    }
+    return structs.replace(content, marked=Marked(times, **counted) if counted else None)

@@ -52,6 +52,7 @@ def sent(delivery, after):
         DUE + ", and not {{ data.text }}": "in 2 hours, and not in 5 hours",
         "{{ time | relative }}, {{ data.at | relative(time) }}": "3 hours ago, in 5 hours",
         "{{ data.at | relative | replace('in ', '') }}": "5 hours",
+        "{{ data.at | relative if 'hours' in data.at | relative else data.text | relative }}": "in 5 hours",
         "{{ data.at | relative | replace('in ', '') | duration }}": "5 hours",
     }.items(),
 )
@@ -66,6 +67,18 @@ def test_each_part_is_in_its_readers_language_and_the_time_stays_a_value():
     content = sent(routed(catalogue(template, "de")), 48 * HOUR)
     assert (content.subject, plain(content.body)) == (("*", "vor 2 Tagen", "*"), "vor 1 Tag")
     assert content.html == "<b>vor 2 Tagen</b>"
+
+
+def test_an_events_text_that_spells_a_mark_stays_as_it_is():
+    mark = plain(routed(catalogue({"body": DUE})).message.content.marked.body)
+    for body in ("{{ data.text }}", DUE + " {{ data.text }}"):
+        content = sent(routed(catalogue({"subject": DUE, "body": body}), text=mark), 3 * HOUR)
+        assert (plain(content.subject), plain(content.body)[-len(mark) :]) == ("in 2 hours", mark)
+
+
+def test_only_a_part_that_uses_it_is_stored_twice():
+    message = routed(catalogue({"subject": DUE, "body": "{{ data.text }}"}), text="x" * 10_000).message
+    assert 10_000 < message.size < len(msgspec.msgpack.encode(message)) < 11_000
 
 
 def test_a_message_without_it_is_stored_as_before():
