@@ -42,7 +42,8 @@ SELECT tenant, section, key, revision, sealed FROM catalogue_items
 WHERE revision > :revision AND is_latest IS NOT false ORDER BY revision;
 
 -- name: tenant_names
-SELECT tenant FROM catalogue_items WHERE section = 'settings' AND is_latest AND NOT is_removed ORDER BY tenant;
+SELECT tenant FROM catalogue_items WHERE section = 'settings' AND section <> 'people' AND is_latest AND NOT is_removed
+ORDER BY tenant;
 
 -- name: search_items
 SELECT tenant, section, key, revision, sealed FROM catalogue_items
@@ -81,6 +82,3 @@ SELECT true FROM tenant_revisions WHERE (tenant, revision) = (:tenant, :revision
 
 -- name: changed_since
 SELECT DISTINCT tenant, section FROM catalogue_items WHERE revision > :revision;
-
--- name: tenant_names
-SELECT tenant FROM catalogue_items WHERE section = 'settings' AND section <> 'people' AND is_latest AND NOT is_removed;
