@@ -31,7 +31,7 @@ class Ref(NamedTuple):
     id: bytes
 
 
-class Claimed(Struct, frozen=True):
+class Claimed(Struct):
     """A delivery that is ours to send. Its content stays sealed until the provider is called."""
 
     id: bytes
@@ -77,7 +77,11 @@ async def claim(
     """Takes those that may be sent now. Those among `probes` may pass an open circuit."""
     asked = {"refs": refs, "probes": probes, "threads": threads}
     rows = await db.run("claim", provider=provider, worker=claim.worker, now=claim.at, **asked)
-    return {row[0]: Claimed(*row) for row in rows}
+    claimed = [Claimed(*row) for row in rows]
+    messages = {(each.received_at, each.message_id): each.sealed_message for each in claimed if each.sealed_message}
+    for each in claimed:
+        each.sealed_message = messages.get((each.received_at, each.message_id), each.sealed_message)
+    return {each.id: each for each in claimed}
 
 
 async def standings(db: Session, provider: str, refs: Sequence[Ref], now: datetime) -> dict[bytes, Standing]:

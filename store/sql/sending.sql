@@ -21,10 +21,11 @@ WITH claimed AS (
         d.revision, d.lane, d.incident, d.incident_serial, coalesce(d.released_at, d.planned_at) AS queued_at
 )
 SELECT id, received_at, channel, endpoint, sealed, message_id,
-    coalesce(
+    -- A message that several share comes with only one of them.
+    CASE WHEN row_number() OVER (PARTITION BY received_at, message_id) = 1 THEN coalesce(
         (SELECT sealed FROM messages m WHERE (m.received_at, m.id) = (claimed.received_at, claimed.message_id)),
         latest_message(received_at, message_id)
-    ),
+    ) END,
     CASE WHEN ordered AND :threads THEN (
         SELECT thread FROM turns JOIN threads USING (line) WHERE turns.delivery_id = claimed.id AND provider = :provider
     ) END,

@@ -155,3 +155,18 @@ def test_the_delivery_lifecycle(postgres):
             run_state_machine_as_test(lifecycle(run, db), settings=settings(max_examples=150, stateful_step_count=25))
         finally:
             run(resources.aclose())
+
+
+async def test_a_claim_reads_a_shared_message_once(postgres):
+    to = [{"channel": "sms", "address": f"+44770090012{n}", "body": body} for n, body in enumerate("abab")]
+    event = read_event(arrived := envelope({"id": "e", "to": to}))
+    async with Store.open(await new_database(postgres), new_key(), upgrade=True) as store, store.transaction() as db:
+        await partitions.ensure(db, NOW)
+        entries = Entries(db, 1, NOW)
+        entries.add_decision(arrived, event, decide(CATALOGUE, State(), event, NOW))
+        await entries.flush()
+        refs = [Ref(*row) for row in await db.connection.fetch("SELECT tenant, received_at, id FROM deliveries")]
+        claimed = (await sending.claim(db, "p", Claim(1, NOW), refs, [])).values()
+        opened = [each.open(store.keyring, "acme") for each in claimed]
+    assert sorted(who.address[-1] + message.content.body[-1] for who, message in opened) == ["0a", "1b", "2a", "3b"]
+    assert len({id(each.sealed_message) for each in claimed}) == 2
