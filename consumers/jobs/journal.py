@@ -25,14 +25,15 @@ async def follow_journal(context: Context, _limit: int) -> int:
 
 async def trim_journal(context: Context, limit: int) -> int:
     """Only when space is short, since nobody knows how old a backup may be restored."""
-    if await context.streams.fill(JOURNAL) <= TRIM_ABOVE:
-        return 0
+    trimmed = 0
     for shelf, age in _GIVE_WAY:
+        if trimmed >= limit or await context.streams.fill(JOURNAL) <= TRIM_ABOVE:
+            break
         async with context.store.session() as db:
-            oldest = await journal.oldest(db, shelf, context.clock.now() - age, limit)
+            oldest = await journal.oldest(db, shelf, context.clock.now() - age, limit - trimmed)
         if oldest:
             await stream.trim(context.streams, shelf, last := oldest[-1][0])
             async with context.store.transaction() as db:
                 await journal.trim(db, shelf, last, max(at for _, at in oldest))
-            return len(oldest)
-    return 0
+            trimmed += len(oldest)
+    return trimmed

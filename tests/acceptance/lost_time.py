@@ -2,6 +2,7 @@
 
 import json
 from datetime import timedelta
+from functools import partial
 from types import SimpleNamespace
 
 import msgspec
@@ -272,12 +273,13 @@ class LostTime:
         context, kept = SimpleNamespace(streams=streams, store=store, clock=stack.clock), await self.on_shelves()
         assert await trim_journal(context, 100) == 0
 
-        async def full(_stream):
-            return 1
+        async def full_of(shelf, _stream):
+            return (await self.on_shelves())[shelf]
 
-        streams.fill = full
+        streams.fill = partial(full_of, "sends")
         await trim_journal(context, 100)
         assert await self.on_shelves() == kept | {"sends": 0}
+        streams.fill = partial(full_of, "words")
         await trim_journal(context, 100)
         await self.copied()
         assert await self.on_shelves() == kept | {"words": 0, "sends": 0}
