@@ -1,5 +1,6 @@
 """Keeps the database and the journal in NATS in step, whichever of them has lost something."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from itertools import groupby
 
@@ -23,7 +24,8 @@ async def copy_to_journal(context: Context, limit: int) -> int:
     """After their commit, so that nothing that they record has to wait for NATS."""
     async with context.store.session() as db:
         entries = await journal.to_copy(db, limit)
-    if copies := {await stream.copy(context.streams, entry): entry for entry in entries}:
+    sequences = await asyncio.gather(*(stream.copy(context.streams, entry) for entry in entries))
+    if copies := dict(zip(sequences, entries, strict=True)):
         async with context.store.session() as db:
             await journal.note_copies(db, copies)
     return len(copies)
@@ -37,9 +39,9 @@ async def catch_up(
 
     If it `is_routine`, no restore is suspected. Any number may run at once.
     """
-    extent = await ranges.extent(context.streams, JOURNAL)
     async with context.store.session() as db:
         [(created_at, read_up_to)] = await db.run("journal_place")
+    extent = await ranges.extent(context.streams, JOURNAL)  # after the place, which another worker can move past it
     is_same = created_at == extent.created_at and read_up_to <= extent.last
     if is_same and read_up_to == extent.last:
         return
@@ -68,8 +70,7 @@ async def _take(context: Context, copies: dict[int, Entry]) -> None:
     if copies:
         async with context.store.transaction() as db:
             await journal.stop_noting(db)
-            for entry, change in await journal.take_lacking(db, copies):
-                await put_in_force(db, entry, change, context.clock.now())
+            await put_in_force(db, await journal.take_lacking(db, copies), context.clock.now())
 
 
 async def _erase_again(context: Context, erasure: Erasure, *, is_routine: bool) -> None:

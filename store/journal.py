@@ -9,6 +9,7 @@ from itertools import takewhile
 from msgspec import msgpack, structs
 
 from ..schema.journal import (
+    Answered,
     Change,
     Chosen,
     Entry,
@@ -69,16 +70,18 @@ def is_ours(hasher: Hasher, entry: Entry) -> bool:
 
 async def take_lacking(db: Session, copies: Mapping[int, Entry]) -> list[tuple[Entry, Change]]:
     """Stores those that the database lacks. Returns the standing ones, which must be done in this transaction."""
-    known, standing = await _times(db, [entry.name for entry in copies.values()]), []
+    known = await _times(db, [entry.name for entry in copies.values()])
+    rows, standing = {}, {}
     for sequence, entry in copies.items():
         if entry.name not in known or known[entry.name] < entry.at:
-            change = change_in(db.hasher, entry) if entry.change else None
+            known[entry.name], change = entry.at, change_in(db.hasher, entry) if entry.change else None
             is_owed = isinstance(change, Timed)
-            is_taken = await db.run("take_from_journal", **structs.asdict(entry), sequence=sequence, is_owed=is_owed)
-            if is_taken and change and not is_owed:
-                standing.append((entry, change))
+            stored = entry.name, entry.shelf, entry.tenant, entry.at, entry.people, entry.change
+            rows[entry.name] = (*stored, sequence, is_owed, None)
+            standing[entry.name] = (entry, change) if change and not is_owed else None
+    taken = await db.run("take_from_journal", rows=list(rows.values())) if rows else []
     await note_copies(db, copies)
-    return standing
+    return [pair for (name,) in taken if (pair := standing[name])]
 
 
 def change_in(hasher: Hasher, entry: Entry) -> Change:
@@ -89,6 +92,12 @@ def change_in(hasher: Hasher, entry: Entry) -> Change:
 async def owed(db: Session, after: datetime, until: datetime) -> list[tuple[datetime, str]]:
     """The times and names of the entries that have yet to be done again, the oldest first."""
     return [(at, name) for at, name in await db.run("owed_by_journal", after=after, until=until)]
+
+
+async def owed_before(db: Session, name: str) -> list[str]:
+    """If it is an answer, the earlier ones to its incident that have yet to be done again, the oldest first."""
+    family, dash, _ = name.partition("-")
+    return [earlier for (earlier,) in await db.run("owed_before_entry", family=family, name=name)] if dash else []
 
 
 async def lock_owed(db: Session, name: str) -> Entry | None:
@@ -132,6 +141,8 @@ def _name_of(hasher: Hasher, tenant: str, change: Change) -> str:
             return hasher.of("journal suppression", tenant, change.channel, change.endpoint.hex()).hex()
         case Redriven():
             return hasher.of("journal redrive", tenant, change.letter.hex()).hex()
+        case Answered():
+            return f"{hasher.of('journal answer', tenant, change.incident)[:8].hex()}-{secrets.token_hex(8)}"
         case Trimmed():
             return _TRIMMED
     return secrets.token_hex(16)

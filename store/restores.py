@@ -83,8 +83,8 @@ async def warn_of_redrive(db: Session, letter: bytes) -> bool:
     return bool(await db.run("warn_of_dead_letter", id=letter, warning=_REDRIVEN))
 
 
-async def has_events_of(db: Session, tenant: str, resends: Sequence[Resend]) -> bool:
-    return len(await _placed(db, tenant, resends)) == len(resends)
+async def count_without_events(db: Session, tenant: str, resends: Sequence[Resend]) -> int:
+    return len(resends) - len(await _placed(db, tenant, resends))
 
 
 async def add_resends_in_doubt(db: Session, tenant: str, resends: Sequence[Resend], at: datetime) -> int:

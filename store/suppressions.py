@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from msgspec import structs
-
 from ..domain.deliveries import Addressee
 from ..domain.proposals import Proposal
 from ..domain.state import State
@@ -37,12 +35,18 @@ async def lift_on(db: Session, tenant: str, channel: str, endpoint: bytes, now: 
     return is_lifted
 
 
-async def repeat(db: Session, tenant: str, change: Suppressed | Lifted, at: datetime) -> None:
-    """For one from the journal, which has only a keyed hash of the address."""
-    await lift_on(db, tenant, change.channel, change.endpoint, at)
-    if isinstance(change, Suppressed):
-        unnamed = sealed.ADDRESSEE.seal(db.keyring, Addressee(), tenant, change.delivery_id)
-        await db.run("suppress_again", tenant=tenant, since=at, sealed=unnamed, **structs.asdict(change))
+async def repeat(db: Session, changes: Sequence[tuple[str, Suppressed | Lifted, datetime]]) -> None:
+    """For those from the journal, which has only keyed hashes of addresses. Each comes with its tenant and time."""
+    if not changes:
+        return
+    places = [(change.endpoint, tenant, change.channel) for tenant, change, _ in changes]
+    await db.run("lift_again", **columns("endpoint tenant channel", places))
+    rows = []
+    for place, (tenant, change, at) in zip(places, changes, strict=True):
+        if isinstance(change, Suppressed):
+            unnamed = sealed.ADDRESSEE.seal(db.keyring, Addressee(), tenant, change.delivery_id)
+            rows.append((*place, change.reason, at, change.event_id, change.delivery_id, unnamed))
+    await db.run("suppress_again", rows=rows)
 
 
 async def name_addresses(db: Session, since: datetime) -> None:

@@ -49,6 +49,13 @@ class Redo:
             return await journal.owed(db, after or _FIRST, until)
 
     async def do(self, name: str, *, is_last_try: bool) -> None:
+        """An answer that came too soon in its turn is tried again first, or it could undo this later one."""
+        async with self._context.store.session() as db:
+            earlier = await journal.owed_before(db, name)
+        for each in (*earlier, name):
+            await self._do(each, is_last_try)
+
+    async def _do(self, name: str, is_last_try: bool) -> None:
         async with self._context.store.transaction() as db:
             if (entry := await journal.lock_owed(db, name)) is None:
                 return
@@ -79,8 +86,9 @@ class Redo:
                 await self._move(db, tenant, change, now, is_last_try)
             case Resent():
                 due = [each for each in change.deliveries if each.due_at <= self._until]
-                if not (is_last_try or await restores.has_events_of(db, tenant, due)):
+                if (lacking := await restores.count_without_events(db, tenant, due)) and not is_last_try:
                     raise _NotYet
+                self.counts["lost", "resent deliveries"] += lacking
                 self.counts["in doubt", "unknown"] += await restores.add_resends_in_doubt(db, tenant, due, now)
             case Redriven():
                 if not await restores.warn_of_redrive(db, change.letter):

@@ -42,15 +42,22 @@ UPDATE journal SET sequence = NULL WHERE sequence IS NOT NULL;
 SELECT name, at FROM journal WHERE name = ANY(:names::text[]);
 
 -- name: take_from_journal
-INSERT INTO journal AS old VALUES (:name, :shelf, :tenant, :at, :people, :change, :sequence, :is_owed)
+-- One that it has already has only lost a person to an erasure, and is not owed a second time.
+INSERT INTO journal AS old
+SELECT name, shelf, tenant, at, people, change, sequence, is_owed FROM unnest(:rows::journal[]) ORDER BY name
 ON CONFLICT (name) DO UPDATE SET
-    at = excluded.at, people = excluded.people, change = excluded.change, sequence = excluded.sequence,
-    is_owed = excluded.is_owed
+    at = excluded.at, people = excluded.people, change = excluded.change, sequence = excluded.sequence
 WHERE old.at < excluded.at
 RETURNING name;
 
 -- name: owed_by_journal
 SELECT at, name FROM journal WHERE is_owed AND at > :after AND at <= :until ORDER BY at, sequence;
+
+-- name: owed_before_entry
+SELECT name FROM journal
+WHERE name > :family AND name < :family || '~' AND is_owed IS TRUE
+    AND (at, sequence) < (SELECT at, sequence FROM journal WHERE name = :name)
+ORDER BY at, sequence;
 
 -- name: lock_owed_entry
 SELECT name, shelf, tenant, at, people, change FROM journal WHERE name = :name AND is_owed FOR UPDATE;

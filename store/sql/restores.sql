@@ -29,8 +29,12 @@ SELECT id FROM tasks WHERE due_at IS NOT NULL AND type || '' = :type;
 -- name: callers_granted_before
 SELECT caller FROM grants WHERE tenant = :tenant AND created_at < :before FOR UPDATE;
 
+-- name: lift_again
+DELETE FROM suppressions WHERE endpoint = ANY(:endpoint::bytea[])
+    AND (endpoint, tenant, channel) IN (SELECT * FROM unnest(:endpoint::bytea[], :tenant::text[], :channel::text[]));
+
 -- name: suppress_again
-INSERT INTO suppressions VALUES (:endpoint, :tenant, :channel, :reason, :since, :event_id, :delivery_id, :sealed);
+INSERT INTO suppressions SELECT * FROM unnest(:rows::suppressions[]);
 
 -- name: name_suppressed_addresses
 UPDATE suppressions s

@@ -1,0 +1,191 @@
+"""The journal, with no process running. A transaction that is copied to NATS and then undone stands for a restore."""
+
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from msgspec import structs
+
+from tests.harness.by_hand import scheduler_context
+from tocsin.bus import journal as stream
+from tocsin.bus import ranges
+from tocsin.bus.connection import connect
+from tocsin.bus.streams import JOURNAL, Streams
+from tocsin.consumers.jobs.incidents import escalate_incidents
+from tocsin.consumers.jobs.journal import trim_journal
+from tocsin.consumers.journal import catch_up, copy_to_journal
+from tocsin.consumers.redo.timed import Redo
+from tocsin.consumers.sentry import Sentry
+from tocsin.consumers.tasks.waiting import expire
+from tocsin.domain.causes import Command, Verb
+from tocsin.domain.events import Actor, Position
+from tocsin.domain.preferences import NO_CHOICES
+from tocsin.operations.incident_changes import obey
+from tocsin.operations.own_events import route_own
+from tocsin.schema.config import StreamSettings
+from tocsin.schema.journal import Chosen, Lifted, Redriven, Resend, Resent, Suppressed
+from tocsin.schema.tasks import TaskType
+from tocsin.schema.waiting import BulkChange, Sweep
+from tocsin.store import journal, tasks
+from tocsin.store.database import Session, savepoint
+from tocsin.store.erasure.tombstones import person_hash
+from tocsin.store.gate import Gate
+from tocsin.testing.samples import NOW, event
+
+ACME = {
+    "people": {name: {"email": f"{name}@example.com"} for name in ("ada", "bob")},
+    "policies": {"night": {"steps": [{"notify": "ada", "wait": "30m"}, {"notify": "bob", "wait": "30m"}]}},
+    "rules": [
+        {"name": "pages", "match": {"kind": "down"}, "escalate": "night"},
+        {"name": "notes", "match": {"kind": "note"}, "notify": {"channel": "email", "person": "ada"}},
+    ],
+}
+
+
+def minute(number):
+    return NOW + timedelta(minutes=number)
+
+
+@pytest.fixture
+async def context(stack):
+    stack.clock.move_to(NOW)
+    connection = await connect(stack.nats.url)
+    await (streams := Streams(connection, StreamSettings(), timedelta(minutes=1))).ensure_streams()
+    config = {"providers": {"sim": {"type": "simulated"}}, "tenants": {"acme": ACME}}
+    async with scheduler_context(stack, config) as context:
+        await catch_up(context := replace(context, streams=streams, gate=Gate()))
+        yield context
+    await connection.finish()
+
+
+@asynccontextmanager
+async def lost(context):
+    async with context.store.transaction() as db, savepoint(db, keep=False):
+        yield db
+        for entry in await journal.to_copy(db, 1000):
+            await stream.copy(context.streams, entry)
+
+
+async def note(context, *changes):
+    async with context.store.transaction() as db:
+        await journal.note(db, [("acme", change) for change in changes], NOW - timedelta(seconds=1))
+
+
+async def route(context, db, kind, key, number=1):
+    read = structs.replace(event(kind, id=f"{key}{number}", key=key), position=Position(NOW, number))
+    batch = await route_own(db, await context.catalogue.get(db), [read], NOW)
+    return batch.incidents and batch.incidents[0].id
+
+
+async def answer(context, db, incident, verb, at, **terms):
+    await obey(db, await context.catalogue.get(db), "acme", Command(incident, verb, Actor("api", "ada"), **terms), at)
+
+
+async def do_the_rest(context):
+    await catch_up(context)
+    redo = Redo(context, minute(5), NOW)
+    for _, name in await redo.owed():
+        await redo.do(name, is_last_try=True)
+    return +redo.counts
+
+
+async def test_snoozes_stops_escalations_and_expiries_are_done_again_in_order(stack, context):
+    async with context.store.transaction() as db:
+        ids = {key: await route(context, db, "down", key) for key in ("snoozed", "stopped", "escalated", "roused")}
+        await route(context, db, "note", "stale")
+    async with lost(context) as db:
+        await route(context, db, "down", "roused", 2)
+        await answer(context, db, ids["roused"], Verb.ACKNOWLEDGE, minute(1))
+        await answer(context, db, ids["roused"], Verb.ESCALATE, minute(2))
+        await answer(context, db, ids["snoozed"], Verb.SNOOZE, minute(3), until=minute(60))
+        await answer(context, db, ids["stopped"], Verb.STOP, minute(3))
+        await answer(context, db, ids["escalated"], Verb.ESCALATE, minute(3))
+        stack.clock.move_to(minute(4))
+        report = tasks.new_report(TaskType.EXPIRE_WAITING, "acme", "test", minute(4))
+        await expire(context, db, report, Sweep(BulkChange(rule="notes"), minute(4)))
+
+    # By a worker whose clock is behind NATS's, the ack was given before the repeat that it saw.
+    await catch_up(context)
+    redo = Redo(context, minute(5), NOW)
+    (_, ack), (_, escalation), *_ = await redo.owed()
+    await redo.do(ack, is_last_try=False)
+    async with context.store.transaction() as db:
+        await route(context, db, "down", "roused", 2)
+    await redo.do(escalation, is_last_try=False)
+    await do_the_rest(context)
+
+    async def waiting():
+        rows = await stack.sql("SELECT incident, count(*) FROM deliveries WHERE status < 'sent' GROUP BY 1")
+        return {key: dict(map(tuple, rows)).get(id, 0) for key, id in ids.items()}
+
+    assert await stack.count("incidents WHERE status = 'open'") == 4
+    assert await waiting() == {"snoozed": 0, "stopped": 0, "escalated": 2, "roused": 1}
+    assert await stack.count("deliveries WHERE status = 'expired' AND reason = 'expired_by_operator'") == 1
+    for at, pages in ((59, 0), (61, 1)):
+        stack.clock.move_to(minute(at))
+        await escalate_incidents(context, 100)
+        assert [(await waiting())[key] for key in ("snoozed", "stopped")] == [pages, 0]
+
+
+async def test_an_answer_is_not_done_twice_and_a_resend_with_no_event_is_reported(context):
+    async with context.store.transaction() as db:
+        await answer(context, db, await route(context, db, "down", "db"), Verb.ESCALATE, minute(1))
+    async with lost(context) as db:  # in a stream that was made anew, the entry can come before the erasure
+        await journal.erase(db, "acme", person_hash(db.hasher, "acme", "ada"))
+        resend = Resend(b"i" * 16, "note", "unknown", None, "email", "normal", "sim", *[None] * 4, "replay", NOW)
+        await journal.note(db, [("acme", Resent([resend]))], minute(2))
+    assert await do_the_rest(context) == {("lost", "resent deliveries"): 1}
+
+
+async def test_a_worker_that_another_overtakes_does_not_copy_the_journal_anew(stack, context, monkeypatch):
+    async def overtaken(*arguments):
+        monkeypatch.undo()
+        extent = await ranges.extent(*arguments)
+        await note(context, Lifted(b"b", "email"))
+        await copy_to_journal(context, 10)
+        await catch_up(context)
+        assert await journal_size() == 2
+        await stream.trim(context.streams, "words", 1)  # so that reading it all again would not hide the fault
+        return extent
+
+    async def journal_size():
+        return await stack.count("journal WHERE sequence IS NOT NULL")
+
+    await note(context, Lifted(b"a", "email"))
+    await copy_to_journal(context, 10)
+    monkeypatch.setattr(ranges, "extent", overtaken)
+    await catch_up(context, is_routine=True)
+    assert await journal_size() == 2
+
+
+async def test_a_stopping_worker_copies_all_and_a_trickle_of_sends_does_not_keep_the_journal_full(stack, context):
+    await note(context, Redriven(b"letter"), *(Lifted(b"%d" % n, "email") for n in range(210)))
+    await Sentry(context, []).last_beat()
+    assert (await ranges.extent(context.streams, JOURNAL)).last == 211
+
+    async def full(_stream):
+        return 1
+
+    await catch_up(context)
+    context.streams.fill = full
+    assert await trim_journal(context, 10) == 10
+    assert await stack.count("journal WHERE shelf <> 'kept'") == 201
+
+
+async def test_a_mass_bounce_is_taken_up_in_batches(stack, context, monkeypatch):
+    def bounce(number):
+        return Suppressed(b"%d" % number, "email", "bounced", "e", b"d" * 16)
+
+    async with lost(context) as db:
+        changes = [*map(bounce, range(30)), *(Chosen(b"%d" % n, NO_CHOICES) for n in range(30))]
+        await journal.note(db, [("acme", change) for change in (*changes, Lifted(b"old", "email"))], NOW)
+    for channel in ("email", "sms"):
+        await stack.sql("INSERT INTO suppressions VALUES ('old', 'acme', $1, 'bounced', now(), '', '', '')", channel)
+    statements, run = [], Session.run
+    monkeypatch.setattr(
+        Session, "run", lambda db, name, /, **values: statements.append(name) or run(db, name, **values)
+    )
+    await catch_up(context)
+    assert (await stack.count("suppressions"), await stack.count("preferences")) == (31, 30)
+    assert len(statements) < 15
