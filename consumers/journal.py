@@ -1,6 +1,5 @@
 """Keeps the database and the journal in NATS in step, whichever of them has lost something."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from itertools import groupby
 
@@ -18,17 +17,6 @@ from .redo.standing import put_in_force
 
 AT_ONCE = 200
 _NOTE = "the journal had this erasure and the database did not, as after a restore"
-
-
-async def copy_to_journal(context: Context, limit: int) -> int:
-    """After their commit, so that nothing that they record has to wait for NATS."""
-    async with context.store.session() as db:
-        entries = await journal.to_copy(db, limit)
-    sequences = await asyncio.gather(*(stream.copy(context.streams, entry) for entry in entries))
-    if copies := dict(zip(sequences, entries, strict=True)):
-        async with context.store.session() as db:
-            await journal.note_copies(db, copies)
-    return len(copies)
 
 
 async def catch_up(

@@ -25,7 +25,8 @@ from ..store import restores, routing, tasks
 from ..store.database import Session
 from ..store.restores import Pulse
 from .context import Context
-from .journal import AT_ONCE, copy_to_journal
+from .jobs.journal import copy_to_journal
+from .journal import AT_ONCE
 from .tasks.steps import take_step
 
 _EVERY = timedelta(seconds=1)

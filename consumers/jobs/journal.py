@@ -1,5 +1,6 @@
-"""Notices any entry of the journal that the database lacks, and keeps the journal within its space."""
+"""Copies entries to the journal, notices any that the database lacks, and keeps the journal within its space."""
 
+import asyncio
 from datetime import timedelta
 
 from ...bus import journal as stream
@@ -12,6 +13,17 @@ from ..redo.timed import Redo
 
 _OLD = timedelta(days=30)
 _GIVE_WAY = ((Shelf.SENDS, _OLD), (Shelf.WORDS, _OLD), (Shelf.SENDS, timedelta()), (Shelf.WORDS, timedelta()))
+
+
+async def copy_to_journal(context: Context, limit: int) -> int:
+    """After their commit, so that nothing that they record has to wait for NATS."""
+    async with context.store.session() as db:
+        entries = await journal.to_copy(db, limit)
+    sequences = await asyncio.gather(*(stream.copy(context.streams, entry) for entry in entries))
+    if copies := dict(zip(sequences, entries, strict=True)):
+        async with context.store.session() as db:
+            await journal.note_copies(db, copies)
+    return len(copies)
 
 
 async def follow_journal(context: Context, _limit: int) -> int:

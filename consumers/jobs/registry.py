@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from ...store.timers import TimerKind
 from ..context import Context
-from ..journal import copy_to_journal
 from . import (
     alerts,
     approvals,
@@ -93,7 +92,7 @@ JOBS = (
     Job(on_call.send_handoff_notices, timedelta(seconds=1), limit=50),
     Job(on_call.forget_ended_overrides, timedelta(hours=1), exclusive=True),
     Job(journal.follow_journal, timedelta(seconds=2), timeout=timedelta(minutes=5)),
-    Job(copy_to_journal, timedelta(seconds=1), limit=200, in_any_role=True),
+    Job(journal.copy_to_journal, timedelta(seconds=1), limit=200, in_any_role=True),
     Job(journal.trim_journal, timedelta(seconds=5), limit=200, exclusive=True),
     Job(upkeep.trim_event_stream, timedelta(seconds=2), exclusive=True),
     Job(upkeep.create_partitions, timedelta(hours=1), exclusive=True),

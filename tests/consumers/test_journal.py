@@ -13,8 +13,8 @@ from tocsin.bus import ranges
 from tocsin.bus.connection import connect
 from tocsin.bus.streams import JOURNAL, Streams
 from tocsin.consumers.jobs.incidents import escalate_incidents
-from tocsin.consumers.jobs.journal import trim_journal
-from tocsin.consumers.journal import catch_up, copy_to_journal
+from tocsin.consumers.jobs.journal import copy_to_journal, trim_journal
+from tocsin.consumers.journal import catch_up
 from tocsin.consumers.redo.timed import Redo
 from tocsin.consumers.sentry import Sentry
 from tocsin.consumers.tasks.waiting import expire
