@@ -9,9 +9,7 @@ from ..runtime import metrics
 from ..runtime.logs import describe, log
 from ..runtime.tasks import wait
 from ..schema.errors import Unavailable
-from ..store import timers
-from ..store.jobs import take_turn
-from ..store.timers import TimerKind
+from ..store.jobs import calls, take_turn
 from .context import Context
 from .jobs.registry import Job
 from .passes import make_pass
@@ -21,23 +19,21 @@ _LOOK_SECONDS = 0.05
 
 async def run_jobs(context: Context, jobs: Collection[Job]) -> None:
     prompt, chores = replace(context, store=context.aside), replace(context, store=context.chores)
-    bells = {job.timers: asyncio.Event() for job in jobs if job.timers}
-    loops = (
-        _repeat(chores if job.is_chore else prompt, job, bells[job.timers] if job.timers else None) for job in jobs
-    )
+    bells: dict[str, asyncio.Event] = {cause: asyncio.Event() for job in jobs if (cause := job.timers or job.pile)}
+    loops = (_repeat(chores if job.is_chore else prompt, job, bells.get(job.timers or job.pile or "")) for job in jobs)
     await asyncio.gather(_ring(prompt, bells), *loops)
 
 
-async def _ring(context: Context, bells: Mapping[TimerKind, asyncio.Event]) -> None:
-    """One look for all the jobs that wait for timers. If it fails, each tries for itself and reports the cause."""
+async def _ring(context: Context, bells: Mapping[str, asyncio.Event]) -> None:
+    """One look for all jobs that wait for timers or rows. If it fails, each tries for itself and reports why."""
     while bells:
-        due: Collection[TimerKind] = bells
+        due: Collection[str] = bells
         if not (is_last := await wait(context.stopping, _LOOK_SECONDS)):
             with suppress(Unavailable, TimeoutError):
                 async with asyncio.timeout(5), context.store.session() as db:
-                    due = await timers.kinds_due(db, bells, context.clock.now())
-        for kind in due:
-            bells[kind].set()
+                    due = bells.keys() & await calls(db, context.clock.now())
+        for cause in due:
+            bells[cause].set()
         if is_last:
             return
 
@@ -64,6 +60,8 @@ async def _repeat(context: Context, job: Job, bell: asyncio.Event | None) -> Non
             await wait(context.stopping, 0 if more else job.every.total_seconds())
         else:
             bell.clear()
+            if job.pile:
+                await wait(context.stopping, job.every.total_seconds())
             await bell.wait()
 
 

@@ -49,10 +49,6 @@ async def add(db: Session, timers: Sequence[Timer]) -> None:
         await db.run("add_timers", **columns(" ".join(Timer._fields), timers))
 
 
-async def kinds_due(db: Session, kinds: Collection[TimerKind], now: datetime) -> list[TimerKind]:
-    return [TimerKind(row[0]) for row in await db.run("kinds_of_due_timers", kinds=list(kinds), now=now)]
-
-
 async def take_due(db: Session, kind: TimerKind, now: datetime, limit: int) -> list[Timer]:
     """The oldest, until their weights reach the limit."""
     return [Timer(*row) for row in await db.run("take_due_timers", kind=kind, now=now, limit=limit)]

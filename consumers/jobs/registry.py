@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from ...store.jobs import Pile
 from ...store.timers import TimerKind
 from ..context import Context
 from . import (
@@ -46,6 +47,7 @@ class Job:
     timeout: timedelta = timedelta(seconds=30)
     exclusive: bool = False
     timers: TimerKind | None = None  # it runs when one of these is due, and `every` is its pause after a failure
+    pile: Pile | None = None  # it leaves out its turns while that is empty
     in_any_role: bool = False  # it must not wait for a scheduler to run
     when_cut_off: bool = False  # it publishes nothing, and cannot wait for NATS to have a quorum
 
@@ -59,6 +61,8 @@ class Job:
         return self.every >= timedelta(milliseconds=500)
 
 
+_LONG = timedelta(minutes=5)
+
 JOBS = (
     Job(timers.fire_timers, timedelta(milliseconds=250), timers=TimerKind.RELEASE),
     Job(timers.fire_page_timers, timedelta(milliseconds=250), timers=TimerKind.RELEASE_PAGE),
@@ -68,22 +72,22 @@ JOBS = (
     Job(lost_pages.report_lost_pages, timedelta(seconds=1), limit=200, timers=TimerKind.LOST_PAGE),
     Job(digests.close_digests, timedelta(milliseconds=250), timers=TimerKind.DIGEST),
     Job(fallbacks.take_fallbacks, timedelta(milliseconds=100), limit=200, timers=TimerKind.LINK),
-    Job(receipts.apply_receipts, timedelta(milliseconds=250)),
-    Job(work.wake_held_work, timedelta(milliseconds=100)),
+    Job(receipts.apply_receipts, timedelta(milliseconds=250), pile=Pile.RECEIPTS),
+    Job(work.wake_held_work, timedelta(milliseconds=100), pile=Pile.WORK),
     Job(work.republish_missing_work, timedelta(seconds=1)),
     Job(work.reroute_orphaned_work, timedelta(seconds=10), exclusive=True),
     Job(reconciliation.repair, timedelta(seconds=1), limit=1),
     Job(reconciliation.measure_reconciliation, timedelta(seconds=2), when_cut_off=True),
-    Job(alerts.resolve_lapsed_alerts, timedelta(milliseconds=500)),
-    Job(alerts.publish_alert_events, timedelta(milliseconds=500)),
-    Job(feeds.feed_incident_changes, timedelta(milliseconds=250)),
-    Job(feeds.publish_outbox, timedelta(milliseconds=250)),
-    Job(feeds.publish_outcomes, timedelta(milliseconds=250), limit=200),
+    Job(alerts.resolve_lapsed_alerts, timedelta(milliseconds=500), pile=Pile.EPISODES),
+    Job(alerts.publish_alert_events, timedelta(milliseconds=500), pile=Pile.NOTICES),
+    Job(feeds.feed_incident_changes, timedelta(milliseconds=250), pile=Pile.TIMELINES),
+    Job(feeds.publish_outbox, timedelta(milliseconds=250), pile=Pile.OUTBOX),
+    Job(feeds.publish_outcomes, timedelta(milliseconds=250), limit=200, pile=Pile.OUTCOMES),
     Job(feeds.abandon_unpublished, timedelta(minutes=1), in_any_role=True, when_cut_off=True),
     Job(feeds.forget_incident_changes, timedelta(hours=1), exclusive=True),
     Job(approvals.close_approvals, timedelta(milliseconds=500), limit=50, timers=TimerKind.APPROVAL),
-    Job(broadcasts.advance_broadcasts, timedelta(milliseconds=250), limit=1, timeout=timedelta(minutes=5)),
-    Job(tasks.advance_tasks, timedelta(milliseconds=250), limit=1, timeout=timedelta(minutes=5)),
+    Job(broadcasts.advance_broadcasts, timedelta(milliseconds=250), limit=1, timeout=_LONG, pile=Pile.BROADCASTS),
+    Job(tasks.advance_tasks, timedelta(milliseconds=250), limit=1, timeout=_LONG, pile=Pile.TASKS),
     Job(heartbeats.watch_heartbeats, timedelta(milliseconds=500), limit=200),
     Job(heartbeats.send_own_heartbeat, timedelta(milliseconds=500)),
     Job(contacts.report_suppressed_contacts, timedelta(seconds=2), limit=100, exclusive=True),
@@ -91,7 +95,7 @@ JOBS = (
     Job(incidents.forget_doubted_keys, timedelta(hours=1), exclusive=True),
     Job(on_call.send_handoff_notices, timedelta(seconds=1), limit=50),
     Job(on_call.forget_ended_overrides, timedelta(hours=1), exclusive=True),
-    Job(journal.follow_journal, timedelta(seconds=2), timeout=timedelta(minutes=5)),
+    Job(journal.follow_journal, timedelta(seconds=2), timeout=_LONG),
     Job(journal.copy_to_journal, timedelta(seconds=1), limit=200, in_any_role=True),
     Job(journal.trim_journal, timedelta(seconds=5), limit=200, exclusive=True),
     Job(upkeep.trim_event_stream, timedelta(seconds=2), exclusive=True),
@@ -102,7 +106,7 @@ JOBS = (
     Job(retention.wipe_ephemeral_content, timedelta(seconds=1), limit=1, timeout=timedelta(minutes=2)),
     Job(retention.wipe_ephemeral_sources, timedelta(seconds=2)),
     Job(retention.remove_ephemeral_events, timedelta(seconds=1), limit=50),
-    Job(retention.trim_ledger, timedelta(minutes=1), limit=1, timeout=timedelta(minutes=5)),
+    Job(retention.trim_ledger, timedelta(minutes=1), limit=1, timeout=_LONG),
     Job(retention.sweep_tables, timedelta(hours=6), timeout=timedelta(hours=5), exclusive=True),
     Job(gauges.measure_backlog, timedelta(seconds=5), when_cut_off=True),
     Job(gauges.measure_streams, timedelta(seconds=5), when_cut_off=True),

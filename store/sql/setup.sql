@@ -28,12 +28,6 @@ INSERT INTO source_starts AS known VALUES (:source, :stream, :now)
 ON CONFLICT (source, stream) DO UPDATE SET started_at = known.started_at
 RETURNING started_at;
 
--- name: take_job_turn
--- Returns a row to one caller in each period. A clock that was set back must not stop the job.
-INSERT INTO job_turns AS last VALUES (:job, :now)
-ON CONFLICT (job) DO UPDATE SET taken_at = :now WHERE last.taken_at <= :due_since OR last.taken_at > :far_ahead
-RETURNING job;
-
 -- name: end_stalled_sessions
 -- idle_in_transaction_session_timeout misses a client that froze part way through a statement's messages.
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity

@@ -5,10 +5,6 @@ SELECT * FROM unnest(
     :weight::integer[], :held_for::text[], :revision::integer[], :tally::bytea[]
 );
 
--- name: kinds_of_due_timers
-SELECT kind FROM unnest(:kinds::text[]) AS asked (kind)
-WHERE EXISTS (SELECT FROM timers WHERE kind = asked.kind AND due_at <= :now LIMIT 1 OFFSET 0);
-
 -- name: take_due_timers
 -- Other schedulers skip them meanwhile.
 DELETE FROM timers WHERE id = ANY(ARRAY(

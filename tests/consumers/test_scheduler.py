@@ -18,6 +18,7 @@ from tocsin.schema.cloud_events import read_any_event
 from tocsin.schema.errors import Unavailable
 from tocsin.schema.events import Envelope
 from tocsin.schema.settings import Settings
+from tocsin.store.jobs import calls
 from tocsin.testing.waiting import Log
 
 OFTEN = timedelta(milliseconds=10)
@@ -48,7 +49,7 @@ def watched(job, passes, **changes):
         return count
 
     run.__name__ = job.name
-    return replace(job, run=run, timers=None, **changes)
+    return replace(job, run=run, timers=None, pile=None, **changes)
 
 
 def test_every_job_is_in_the_registry():
@@ -101,6 +102,8 @@ async def test_an_exclusive_job_has_one_turn_in_each_period_among_all_schedulers
 async def test_each_job_that_takes_rows_is_bounded_and_takes_each_row_once(context, stack):
     """Each kind of row that these jobs handle is there 12 times. Three replicas at once handle 2 each."""
     send_at = stack.clock.now() + timedelta(hours=1)
+    async with context.store.session() as db:
+        assert not await calls(db, context.clock.now())
     await stack.publish_all("hook.x", ({"id": n, "send_at": send_at.isoformat()} for n in range(12)))
     await stack.routed()
     work = """
@@ -137,6 +140,9 @@ async def test_each_job_that_takes_rows_is_bounded_and_takes_each_row_once(conte
     for job in (job for job in JOBS if job.name in preparations):
         await stack.sql("DELETE FROM work")
         await stack.sql(*preparations[job.name])
+        if job.pile:
+            async with context.store.session() as db:
+                assert job.pile in await calls(db, context.clock.now())
         counts = []
         while not counts or any(counts[-3:]):
             counts += await asyncio.gather(*(job.run(context, 2) for _ in range(3)))
