@@ -151,12 +151,9 @@ def from_template(
     if channel is Channel.EMAIL and not (subject or wording.subject):
         raise Refusal(Reason.TEMPLATE_ERROR, "an email needs a subject")
     html = wording.html if channel is Channel.EMAIL else None
+    heading = as_value(subject) if subject else ()
     return Content(
-        as_value(subject)
-        if subject
-        else _render(compiled(wording.subject), variables, shared)
-        if wording.subject
-        else (),
+        _render(compiled(wording.subject), variables, shared) if wording.subject and not subject else heading,
         _render(compiled(wording.body), variables, shared) if wording.body else (),
         plain(_render(compiled(html, html=True), variables, shared)) if html else None,
     )
