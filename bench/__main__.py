@@ -205,13 +205,13 @@ class Bench:
         await self._beside_plain("repeats", incidents.repeats, 50_000)
 
     async def replay(self):
-        """A dry run of `tocsin replay` on 1,000,000 events, a webhook each"""
+        """A dry run of `tocsin replay` on `--past-events`, a webhook each"""
         live, tenth, runs = await replay.measure(self.receivers, self.options, HOOK)
         _ratio("dry run / live dispatch", _report("dry run", runs), _report("live dispatch", [live]))
         _ratio("workers' peak memory, all / a tenth of them", runs[-1].memory["workers"], tenth.memory["workers"])
 
     async def backtest(self):
-        """`tocsin backtest` on 1,000,000 events of a week, a webhook each"""
+        """`tocsin backtest` on `--past-events` of a week, a webhook each"""
         found, live = await backtest.measure(self.receivers, self.options, HOOK), await self._plain_rate()
         for label, (runs, small_peak) in found.items():
             _ratio(f"{label} / live dispatch", _report(label, runs), live)

@@ -43,7 +43,8 @@ async def fill_ledger(store, count, end):
             event = Event("acme", "disk.full", id, at, Position(at, n), Severity.WARNING, data=data)
             record, row = sealed.EventRecord(event, ["rule disks matched"]), sealed.event_row(event.kind, id)
             content = sealed.EVENT.seal(store.keyring, record, "acme", row)
-            rows.append((at, n, at, 1, "TOCSIN_EVENTS", "acme", event.kind, id, None, "warning", "routed", content))
+            place = at, n, at, 1, "TOCSIN_EVENTS"
+            rows.append((*place, "acme", event.kind, id, None, "warning", "routed", content, None))
         async with store.session() as db:
             await db.connection.copy_records_to_table("events", records=rows)
 
