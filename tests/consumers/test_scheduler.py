@@ -21,7 +21,7 @@ from tocsin.schema.settings import Settings
 from tocsin.store.jobs import calls
 from tocsin.testing.waiting import Log
 
-OFTEN = timedelta(milliseconds=10)
+OFTEN, SOON = timedelta(milliseconds=10), timedelta(milliseconds=300)
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ async def test_jobs_that_hang_or_fail_stall_no_other_and_are_tried_again(context
         passes.append(("times_out", 0))
         await asyncio.Event().wait()
 
-    others = [Job(times_out, OFTEN, timeout=OFTEN), Job(fails, OFTEN), *(watched(j, passes, every=OFTEN) for j in JOBS)]
+    others = [Job(times_out, OFTEN, timeout=OFTEN), Job(fails, OFTEN), *(watched(j, passes, every=SOON) for j in JOBS)]
 
     def count(name):
         return sum(each == name for each, _ in passes)

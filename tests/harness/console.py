@@ -46,7 +46,7 @@ class Console:
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("console", lambda said: "Content Security Policy" in said.text and self.faults.append(said.text))
         page.on("request", lambda asked: asked.url.startswith("http://127.0.0.1:") or self.faults.append(asked.url))
-        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else self.faults.append("alert"))
+        page.on("dialog", lambda _dialog: self.faults.append("alert"))
 
     async def open(self, path):
         response = await self.page.goto(f"{self.base}/console{path}")
@@ -84,6 +84,8 @@ async def browsing(stack, *roles, **more):
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
         page = await browser.new_page(viewport=DESKTOP, timezone_id="Europe/London", locale="en-GB")
+        # Answering the real dialog from outside now and then fails with "No dialog is showing".
+        await page.add_init_script("window.confirm = () => true")
         console = Console(page, await stack.services[-1].url())
         if roles:
             await page.goto(await link_for(stack, *roles, **more))
