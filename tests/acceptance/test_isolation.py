@@ -17,14 +17,15 @@ def crowd(receiver, count):
 
 
 async def test_a_concurrency_limit_holds_across_workers_and_keeps_a_slot_for_pages(stack, config, hooks):
-    config["providers"]["hooks"]["concurrency"] = 8
+    config["providers"]["hooks"] |= {"concurrency": 8, "timeout": "10m"}
     config["retry"]["ack_wait"] = "30s"  # a lease that lapses on a busy machine would free its slots
     service = await stack.start(config, "--workers", "3")
     gate = hooks.hold()
-    for number in range(300):  # two hosts, since one alone is not given every slot
-        host = ("127.0.0.1", "localhost")[number % 2]
-        await stack.publish("x", id=number, to={"channel": "webhook", "address": f"http://{host}:{hooks.port}/"})
-    await hooks.hooks.reaches(7)
+    # A host is given three quarters of what the others leave. Two that came together could stop at three each.
+    for host, in_flight in (("127.0.0.1", 6), ("localhost", 7)):
+        for number in range(150):
+            await stack.publish("x", to={"channel": "webhook", "address": f"http://{host}:{hooks.port}/{number}"})
+        await hooks.hooks.reaches(in_flight)
     await stack.publish("hook.x", id="page", severity="critical")
     assert (await hooks.hooks.reaches(8))[7].event_id == "page"
 
