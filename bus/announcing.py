@@ -58,11 +58,8 @@ class Announcer:
         awaited = {subject for subject in plain if subject.startswith(REPLY_PREFIX)}
         denials: list[Denied] = []
         with self._connection.watching(denials.append):
-            sent = iter(
-                await self._sender.send(
-                    [m for m in messages if m.subject not in awaited], _PATIENCE_SECONDS, unanswered=plain
-                )
-            )
+            unawaited = [m._replace(wants_answer=m.subject not in plain) for m in messages if m.subject not in awaited]
+            sent = iter(await self._sender.send(unawaited, _PATIENCE_SECONDS))
             offered = iter(await self._offer([m for m in messages if m.subject in awaited]))
             answers = [next(offered if message.subject in awaited else sent) for message in messages]
             await self._connection.settle(_PATIENCE_SECONDS)
@@ -81,7 +78,7 @@ class Announcer:
         inbox = connection.new_inbox()
         subscription = await connection.subscribe(f"{inbox}.*")
         try:
-            for index, (subject, body, headers) in enumerate(messages):
+            for index, (subject, body, headers, _) in enumerate(messages):
                 await connection.publish(subject, body, f"{inbox}.{index}", headers)
             await connection.settle(_PATIENCE_SECONDS)
             replies = [await subscription.next_msg() for _ in range(subscription.pending_msgs)]

@@ -5,8 +5,9 @@ import hashlib
 import os
 import secrets
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict, Unpack
@@ -20,9 +21,10 @@ from ..schema.errors import ConfigurationError, Unavailable
 from ..schema.events import MESSAGE_ID_HEADER, Envelope, read_fields, read_object, subject_for, trimmed
 from ..schema.nats_access import NatsAccess
 from ..schema.settings import Settings
+from .atomic import send_together
 from .connection import Connection, connect
 from .credentials import secret_of
-from .sending import DENIED, NO_ANSWER, Outgoing, Sender
+from .sending import DENIED, NO_ANSWER, Answer, Outgoing, Sender
 
 _AT_ONCE = 500
 _BYTES_AT_ONCE = 4 * 1024 * 1024
@@ -176,15 +178,14 @@ class Publisher:
     async def send(self, events: Sequence[Prepared]) -> list[Published | PublishError]:
         results: dict[int, Published | PublishError] = {}
         waiting, pause, progressed_at = list(range(len(events))), 0.05, time.monotonic()
+        send: Callable[[list[Outgoing], float], Awaitable[list[Answer]]] = partial(send_together, self._sender)
         while waiting:
             batch, size = list[int](), 0
             while len(batch) < min(len(waiting), _AT_ONCE) and size < _BYTES_AT_ONCE:
                 batch.append(waiting[len(batch)])
                 size += len(events[batch[-1]].message.body)
             asked_at = time.monotonic()
-            answers = await self._sender.send(
-                [self._keyed(events[n]) for n in batch], min(self._timeout, _ANSWER_SECONDS)
-            )
+            answers = await send([self._keyed(events[n]) for n in batch], min(self._timeout, _ANSWER_SECONDS))
             again, cause = [], NO_ANSWER.description
             for number, answer in zip(batch, answers, strict=True):
                 if answer.error is None:
@@ -203,13 +204,14 @@ class Publisher:
                 }
                 break
             if again:
+                send = self._sender.send  # over a slow link, a whole batch might never arrive in time
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, 1)
         return [results[number] for number in range(len(events))]
 
     def _keyed(self, prepared: Prepared) -> Outgoing:
         """A producer that could work out another's message id could use it first, and have the event dropped."""
-        subject, body, headers = prepared.message
+        subject, body, headers, _ = prepared.message
         assert headers
         if (message_id := headers[MESSAGE_ID_HEADER]) == prepared.event.id:  # a random one
             return prepared.message

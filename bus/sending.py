@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,6 +19,7 @@ class Outgoing(NamedTuple):
     subject: str
     body: bytes
     headers: dict[str, str] | None = None
+    wants_answer: bool = True  # if not, it gets an empty one once the client has it
 
 
 class ServerError(Struct):
@@ -63,11 +64,8 @@ class Sender:
         self._numbers = itertools.count()
         self._rounds: dict[int, _Round] = {}
 
-    async def send(self, messages: Sequence[Outgoing], timeout: float, unanswered: Container[str] = ()) -> list[Answer]:
-        """One answer for each. After NO_ANSWER, the message may or may not have been stored.
-
-        No answer is asked for on the `unanswered` subjects. Theirs is an empty one, once the client has the message.
-        """
+    async def send(self, messages: Sequence[Outgoing], timeout: float) -> list[Answer]:
+        """One answer for each. After NO_ANSWER, the message may or may not have been stored."""
         number, round_ = next(self._numbers), _Round([Answer(error=NO_ANSWER)] * len(messages), len(messages))
         self._rounds[number], denied = round_, set[str]()
 
@@ -84,8 +82,8 @@ class Sender:
                     if not self._subscribed:
                         self._subscribed = True
                         await self._connection.subscribe(f"{self._inbox}.>", cb=self._note_answer)
-                    for index, (subject, body, headers) in enumerate(messages):
-                        reply = "" if subject in unanswered else f"{self._inbox}.{number}.{index}"
+                    for index, (subject, body, headers, wants_answer) in enumerate(messages):
+                        reply = f"{self._inbox}.{number}.{index}" if wants_answer else ""
                         await self._connection.publish(subject, body, reply, headers)
                         if not reply:
                             round_.note(index, Answer())

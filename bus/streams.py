@@ -91,7 +91,7 @@ class Streams:
         kept, queue = api.RetentionPolicy.LIMITS, api.RetentionPolicy.WORK_QUEUE
         latest: dict[str, Any] = {"max_msgs_per_subject": 1}
         for name, subject, retention, max_bytes, more in (
-            (EVENTS, f"{SUBJECT_PREFIX}>", kept, int(self._settings.max_bytes), {}),
+            (EVENTS, f"{SUBJECT_PREFIX}>", kept, int(self._settings.max_bytes), self._batching()),
             (WORK, "tocsin.work.>", queue, _WORK_BYTES, {}),
             (CHECK_INS, f"{CHECK_IN_PREFIX}*.*", queue, _CHECK_INS_BYTES, latest | {"max_msg_size": _ONE_CHECK_IN}),
             (ASKS, f"{ASK_PREFIX}>", queue, _ASKS_BYTES, {"duplicate_window": _ASKS_DUPLICATE_SECONDS}),
@@ -101,13 +101,23 @@ class Streams:
             with translated(f"set up the stream {name}"):
                 await self._ensure_stream(name, retention, max_bytes, subjects=[subject], **more)
 
+    @property
+    def _replicas(self) -> int:
+        return self._settings.replicas or (3 if self.connection.in_cluster else 1)
+
+    def _batching(self) -> dict[str, Any]:
+        """Older servers sync each message of an atomic batch, and a replicated stream would stage it in memory."""
+        version = self.connection.connected_server_version
+        is_worthwhile = (version.major, version.minor) >= (2, 15) and self._replicas == 1
+        return {"allow_atomic": is_worthwhile or None}
+
     async def _ensure_stream(self, name: str, retention: api.RetentionPolicy, max_bytes: int, **wanted: Any) -> None:
         wanted |= {
             "discard": api.DiscardPolicy.NEW,
             "max_age": 0,
             "max_msgs": -1,
             "max_bytes": max_bytes,
-            "num_replicas": self._settings.replicas or (3 if self.connection.in_cluster else 1),
+            "num_replicas": self._replicas,
         }
         try:
             config = (await self.jetstream.stream_info(name)).config

@@ -36,16 +36,18 @@ async def test_jetstream_drops_only_the_very_same_event(nats_server, streams):
     assert [answer.duplicate for answer in answers] == [False, True, False, False, False, False]
 
 
-async def test_an_answer_that_does_not_come_is_retried_under_the_same_id(nats_server, streams):
+@pytest.mark.parametrize("count", [1, 40])
+async def test_an_answer_that_does_not_come_is_retried_under_the_same_id(nats_server, streams, count):
     async with Publisher(nats_server.url, timeout=30) as tocsin:
         nats_server.process.send_signal(signal.SIGSTOP)
         try:
-            publishing = asyncio.create_task(tocsin.publish("acme", "k", data=1))
+            publishing = asyncio.create_task(tocsin.publish_many("acme", "k", [{"data": 1}] * count))
             await eventually(lambda: tocsin._connection.stats["out_msgs"] > 1, "a second try")
         finally:
             nats_server.process.send_signal(signal.SIGCONT)
-        assert (await publishing).duplicate
-    assert await stored(streams) == 1
+        # Of a batch, only the opening had been sent, and that alone stores nothing.
+        assert [answer.duplicate for answer in await publishing] == [count == 1] * count
+    assert await stored(streams) == count
 
 
 async def test_a_bad_event_is_refused_at_once_and_the_others_go(nats_server, streams):
@@ -72,3 +74,32 @@ async def test_failures_name_their_cause_and_not_the_password(nats_server):
     with pytest.raises(PublishError, match=r"(?i)authorization|connection reset") as caught:
         await Publisher(nats_server.url.replace(nats_server.password, "hunter2")).__aenter__()
     assert "hunter2" not in str(caught.value)
+
+
+async def test_many_events_are_stored_as_one_batch_and_each_is_told_its_own_place(nats_server, streams):
+    async with Publisher(nats_server.url) as tocsin:
+        answers = await tocsin.publish_many("acme", "k", [{"id": n} for n in range(40)])
+    for number, answer in enumerate(answers):
+        message = await streams.jetstream.get_msg(EVENTS, answer.sequence)
+        assert (json.loads(message.data)["id"], answer.id, answer.duplicate) == (number, str(number), False)
+        assert message.headers["Nats-Batch-Sequence"] == str(number + 1)
+
+
+@pytest.mark.parametrize("takes_batches", [True, False])
+async def test_a_batch_that_is_refused_whole_goes_one_by_one(nats_server, streams, takes_batches):
+    config = (await streams.jetstream.stream_info(EVENTS)).config
+    await streams.jetstream.update_stream(config.evolve(allow_atomic=takes_batches))
+    async with Publisher(nats_server.url) as tocsin:
+        earlier = await tocsin.publish("acme", "k", id=20)
+        answers = await tocsin.publish_many("acme", "k", [{"id": n} for n in [*range(40), 3]])
+    assert [n for n, answer in enumerate(answers) if answer.duplicate] == [20, 40]
+    assert answers[20].sequence == earlier.sequence
+    assert await stored(streams) == 40
+
+
+async def test_of_a_batch_that_overfills_the_stream_exactly_what_fits_is_confirmed(nats_server, streams):
+    async with Publisher(nats_server.url, timeout=1) as tocsin:
+        answers = await tocsin.publish_many("acme", "k", [{"data": "x" * 50_000}] * 30)
+    refused = [answer for answer in answers if isinstance(answer, PublishError)]
+    assert all("maximum bytes exceeded" in str(error) for error in refused)
+    assert 30 - len(refused) == await stored(streams) == 20

@@ -18,6 +18,7 @@ from tocsin.bus import journal
 from tocsin.bus.connection import connect
 from tocsin.bus.credentials import tls_context
 from tocsin.bus.removals import remove_event
+from tocsin.bus.publisher import prepare
 from tocsin.bus.streams import EVENTS, Streams
 from tocsin.cli.wiring.nats_server import NatsServer
 from tocsin.cli.wiring.servers import free_port
@@ -189,6 +190,11 @@ async def producers_are_confined(stack):
         for tenant, kind in (("globex", "invoice.due"), ("acme", "disk.full"), ("system", "invoice.due")):
             with pytest.raises(PublishError, match=f"may not publish to tocsin.events.{tenant}.{kind}"):
                 await publisher.publish(tenant, kind)
+        for denied in (0, 7, 19, None):  # anywhere in an atomic batch, it takes no other event with it
+            events = [prepare("acme", "disk.full" if n == denied else "invoice.noted", b"{}") for n in range(20)]
+            answers = await publisher.send(events)
+            assert [isinstance(answer, PublishError) for answer in answers] == [n == denied for n in range(20)]
+        assert (await stack.jetstream.get_msg(EVENTS, answers[-1].sequence)).headers["Nats-Batch-Commit"]
 
     billing, others = await stack.client_of("billing"), "tocsin.events.globex.deploy.forged"
     unwritable = [others, "tocsin.work.inbox.normal", "$JS.API.STREAM.PURGE.TOCSIN_EVENTS", "tocsin.ask.acme"]
