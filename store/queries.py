@@ -1,6 +1,7 @@
 """Loads the statements in `sql/`. Each starts with `-- name: ...` and takes `:named` parameters.
 
-What several share starts with `-- part: ...`, reads from `@rows`, and is used as `@its_name(some_rows)`.
+What several share starts with `-- part: ...`, and is used as `@its_name()`, or as `@its_name(some_rows)` if it reads
+from `@rows`.
 """
 
 import re
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 _HEADING = re.compile(r"\n-- (name|part): (\w+)\n")
 _COMMENT = re.compile(r"--.*")
 _PARAMETER = re.compile(r":(?<![:\w]:)([a-z_]+)")
-_PART = re.compile(r"@(\w+)\((\w+)\)")
+_PART = re.compile(r"@(\w+)\((\w*)\)")
 
 
 class Query(NamedTuple):

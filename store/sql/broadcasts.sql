@@ -20,9 +20,12 @@ LIMIT :limit;
 -- name: lock_broadcast
 SELECT number, run, sealed FROM broadcasts WHERE number = :number FOR UPDATE;
 
+-- part: broadcasts_due
+FROM broadcasts WHERE look_at <= :now ORDER BY look_at
+
 -- name: take_due_broadcast
 -- Runs take turns, since a step moves `look_at` on.
-SELECT number, run, sealed FROM broadcasts WHERE look_at <= :now ORDER BY look_at LIMIT 1 FOR UPDATE SKIP LOCKED;
+SELECT number, run, sealed @broadcasts_due() LIMIT 1 FOR UPDATE SKIP LOCKED;
 
 -- name: save_broadcast
 WITH no_longer_needed AS (DELETE FROM broadcast_audiences WHERE run = :number AND NOT :has_more)

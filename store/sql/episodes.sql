@@ -6,10 +6,13 @@ ON CONFLICT (key) DO UPDATE SET tenant = excluded.tenant WHERE false;
 -- name: lock_latest_episodes
 SELECT * FROM episodes WHERE key = ANY(:keys::bytea[]) AND is_latest AND sealed IS NOT NULL FOR UPDATE;
 
+-- part: episodes_due
+FROM episodes WHERE check_at <= :now ORDER BY check_at
+
 -- name: take_due_episodes
 -- Put off, so that one which cannot be read does not stay at the head of the line.
 UPDATE episodes SET check_at = :again_at WHERE id = ANY(ARRAY(
-    SELECT id FROM episodes WHERE check_at <= :now ORDER BY check_at LIMIT :limit FOR UPDATE SKIP LOCKED
+    SELECT id @episodes_due() LIMIT :limit FOR UPDATE SKIP LOCKED
 ))
 RETURNING *;
 
@@ -45,9 +48,12 @@ SELECT *, :due_at FROM unnest(:id::text[], :tenant::text[], :key::bytea[], :seal
 -- name: notices_of_keys
 SELECT number, id, tenant, sealed FROM notices WHERE key = ANY(:keys::bytea[]);
 
+-- part: notices_due
+FROM notices WHERE due_at <= :now ORDER BY due_at, number
+
 -- name: take_due_notices
 UPDATE notices SET due_at = :again_at WHERE number = ANY(ARRAY(
-    SELECT number FROM notices WHERE due_at <= :now ORDER BY due_at, number LIMIT :limit FOR UPDATE SKIP LOCKED
+    SELECT number @notices_due() LIMIT :limit FOR UPDATE SKIP LOCKED
 ))
 RETURNING number, id, tenant, sealed;
 

@@ -10,11 +10,11 @@ SELECT kind FROM unnest(:kinds::text[]) AS asked (kind)
 WHERE EXISTS (SELECT FROM timers WHERE kind = asked.kind AND due_at <= :now LIMIT 1 OFFSET 0)
 UNION ALL SELECT 'work' WHERE EXISTS (SELECT FROM work WHERE state = 'waiting' ORDER BY share LIMIT 1 OFFSET 0)
     OR EXISTS (SELECT FROM work WHERE state = 'held' ORDER BY expires_at LIMIT 1 OFFSET 0)
-UNION ALL SELECT 'receipts' WHERE (SELECT min(due_at) FROM arriving_receipts) <= :now
-UNION ALL SELECT 'episodes' WHERE (SELECT min(check_at) FROM episodes) <= :now
-UNION ALL SELECT 'notices' WHERE (SELECT min(due_at) FROM notices) <= :now
-UNION ALL SELECT 'tasks' WHERE (SELECT min(due_at) FROM tasks) <= :now
-UNION ALL SELECT 'broadcasts' WHERE (SELECT min(look_at) FROM broadcasts) <= :now OR EXISTS (SELECT FROM broadcast_news)
+UNION ALL SELECT 'receipts' WHERE EXISTS (SELECT @receipts_due() LIMIT 1 OFFSET 0)
+UNION ALL SELECT 'episodes' WHERE EXISTS (SELECT @episodes_due() LIMIT 1 OFFSET 0)
+UNION ALL SELECT 'notices' WHERE EXISTS (SELECT @notices_due() LIMIT 1 OFFSET 0)
+UNION ALL SELECT 'tasks' WHERE EXISTS (SELECT @tasks_due() LIMIT 1 OFFSET 0)
+UNION ALL SELECT 'broadcasts' WHERE EXISTS (SELECT @broadcasts_due() LIMIT 1 OFFSET 0) OR EXISTS (SELECT FROM broadcast_news)
 UNION ALL SELECT 'timelines' WHERE EXISTS (SELECT FROM fresh_entries)
 UNION ALL SELECT 'outbox' WHERE EXISTS (SELECT FROM outbox)
 UNION ALL SELECT 'outcomes' WHERE EXISTS (SELECT FROM outcomes);

@@ -7,10 +7,13 @@ SELECT :now, :now, * FROM unnest(
     :provider::text[], :fate::text[], :external_id::text[], :detail::text[], :received_at::timestamptz[], :id::bytea[]
 );
 
+-- part: receipts_due
+FROM arriving_receipts WHERE due_at <= :now ORDER BY due_at
+
 -- name: due_receipts
 -- A provider can only speak of what was sent through it.
 SELECT r.id, r.provider, r.fate, r.external_id, r.detail, r.arrived_at, sent.*
-FROM (SELECT * FROM arriving_receipts WHERE due_at <= :now ORDER BY due_at LIMIT :limit FOR UPDATE SKIP LOCKED) r
+FROM (SELECT * @receipts_due() LIMIT :limit FOR UPDATE SKIP LOCKED) r
 LEFT JOIN LATERAL (
     (SELECT tenant, received_at, delivery_id FROM attempts
      WHERE (received_at, delivery_id, provider) = (r.received_at, r.delivery_id, r.provider) LIMIT 1)

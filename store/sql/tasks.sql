@@ -17,9 +17,12 @@ LIMIT :limit;
 -- name: lock_task
 SELECT report, sealed, due_at, failures FROM tasks WHERE id = :id FOR UPDATE;
 
+-- part: tasks_due
+FROM tasks WHERE due_at <= :now ORDER BY due_at
+
 -- name: take_due_task
 -- Tasks take turns, since a step moves `due_at` on.
-SELECT report, sealed, due_at, failures FROM tasks WHERE due_at <= :now ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED;
+SELECT report, sealed, due_at, failures @tasks_due() LIMIT 1 FOR UPDATE SKIP LOCKED;
 
 -- name: save_task
 UPDATE tasks SET (report, sealed, due_at, finished_at, failures) = (:report, :sealed, :due_at, :finished_at, :failures)

@@ -17,8 +17,8 @@ from tocsin import Publisher, PublishError
 from tocsin.bus import journal
 from tocsin.bus.connection import connect
 from tocsin.bus.credentials import tls_context
-from tocsin.bus.removals import remove_event
 from tocsin.bus.publisher import prepare
+from tocsin.bus.removals import remove_event
 from tocsin.bus.streams import EVENTS, Streams
 from tocsin.cli.wiring.nats_server import NatsServer
 from tocsin.cli.wiring.servers import free_port
