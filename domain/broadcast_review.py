@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from .allowance import Gauge
 from .broadcasts import Broadcast
 from .catalogue import Catalogue, Tenant
 from .deliveries import Addressee
@@ -33,7 +34,8 @@ def check_names(catalogue: Catalogue, broadcast: Broadcast) -> Tenant:
 
 def try_wording(catalogue: Catalogue, tenant: Tenant, broadcast: Broadcast, sample: Sequence[str]) -> int:
     """Returns how many people's messages fit in a page. Raises Refusal, unless only some people lack something."""
-    writer, sizes = Writer(catalogue, tenant, broadcast.event), dict[int, int]()
+    gauge = Gauge()
+    writer, sizes = Writer(catalogue, tenant, broadcast.event, gauge), dict[int, int]()
     readers = [reader_of(tenant, Addressee(person=id, owner=id), PLAIN) for id in sample or ["nobody"]]
     for channel in broadcast.channels:
         worded = [writer.message(channel, broadcast.event.phrasing, reader, None) for reader in readers]
@@ -43,4 +45,6 @@ def try_wording(catalogue: Catalogue, tenant: Tenant, broadcast: Broadcast, samp
             faults = [fault for fault in faults if ": person." not in fault.detail]
         if faults:
             raise faults[0]
-    return max(_PAGE_BYTES * len(readers) // (sum(sizes.values()) + 1), 1)
+    by_size = _PAGE_BYTES * len(readers) // (sum(sizes.values()) + 1)
+    by_work = int(gauge.times_over * len(readers) / 2)  # others may take more than the sample
+    return max(min(by_size, by_work), 1)

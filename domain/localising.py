@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from . import values
 from .addresses import Channel
+from .allowance import Allowance
 from .catalogue import Tenant
 from .events import Event
 from .locales import fallbacks
@@ -28,6 +29,7 @@ MARK_DIGITS = 20
 
 _AT_ONCE = timedelta(minutes=1)  # or the moment that routing takes would make "in 60 minutes" of "in 1 hour"
 _MAX_REMEMBERED = 100
+_STRING_FUEL = 100  # a string that needs more counts as a rendering of its own
 _ON_THE_CLOCK = frozenset(("date", "time", "datetime", "relative"))
 _PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ")  # one of these would more than halve what an SMS holds
 
@@ -78,10 +80,13 @@ class _Names(Mapping[str, Any]):
 class Localising:
     """For one event, and all its readers who have the same locale and zone."""
 
-    def __init__(self, tenant: Tenant, event: Event, locale: str, zone: str, channel: Channel) -> None:
+    def __init__(
+        self, tenant: Tenant, event: Event, locale: str, zone: str, channel: Channel, allowance: Allowance
+    ) -> None:
         self._tenant, self._event, self.locale, self._zone, self._channel = tenant, event, locale, zone, channel
         self._written: dict[str, str] = {}  # messages that greet each reader by name still have the same dates
-        self._steps, self._is_in_string = 0, False
+        self._allowance, self._is_in_string = allowance, False
+        self._earlier_steps = 0  # of the event's other messages
         self._marked: dict[RelativeTime, None] | None = None
         self.needed_zone = self.needed_time = False
 
@@ -92,7 +97,7 @@ class Localising:
 
     def begin(self, names: Mapping[str, Any]) -> Variables:
         """Starts on another message."""
-        self._steps, self.needed_zone, self.needed_time = 0, False, False
+        self._earlier_steps, self.needed_zone, self.needed_time = self._allowance.steps, False, False
         return Variables(_Names(names, self), self)
 
     @property
@@ -102,7 +107,7 @@ class Localising:
     @contextmanager
     def marking(self) -> Iterator[Mapping[RelativeTime, None]]:
         """For a second rendering of the same message, with a mark in place of each of these times."""
-        self._steps, self._marked = 0, {}
+        self._earlier_steps, self._marked = self._allowance.steps, {}
         try:
             yield self._marked
         finally:
@@ -148,17 +153,19 @@ class Localising:
 
     def _fill(self, source: str, arguments: Mapping[str, Any], html: bool) -> Text:
         program = compiled(source, html=True) if html else compiled(source)
-        self._is_in_string = True
+        variables, self._is_in_string = Variables(_Names(arguments, self), self), True
         try:
-            text = program.render(Variables(_Names(arguments, self), self))
+            text = self._allowance.attempt(program, variables, _STRING_FUEL) or self._allowance.render(
+                program, variables
+            )
         finally:
             self._is_in_string = False
         self._spend(1 + len(program.tags) // 100 + sum(map(len, text)) // 1000)
         return text
 
     def _spend(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps > MAX_STEPS:
+        self._allowance.spend(steps)
+        if self._allowance.steps - self._earlier_steps > MAX_STEPS:
             raise Refusal(Reason.TEMPLATE_ERROR, f"a message can have {MAX_STEPS} strings, dates and numbers")
 
     @cached_property

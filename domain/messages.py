@@ -1,5 +1,6 @@
 """The provider-neutral message, and the three ways to word it: by template, literally, or built in."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -23,8 +24,6 @@ EVENT_VARIABLES = (
 # These stand in a message until it is sent, when each recipient gets a link of their own.
 PREFERENCES_URL = "https://preferences.invalid"
 ACK_URL = "https://acknowledge.invalid"
-
-Shared = dict[Program, Text | Refusal]
 
 _MAX_BUILT_IN_LINES = 50
 _MAX_BUILT_IN_VALUE = 1000
@@ -142,9 +141,14 @@ def required_path(variable: str) -> str:
 
 
 def from_template(
-    template: Template, wording: Wording, channel: Channel, variables: Variables, subject: str | None, shared: Shared
+    template: Template,
+    wording: Wording,
+    channel: Channel,
+    variables: Variables,
+    subject: str | None,
+    render: Callable[[Program, Variables], Text],
 ) -> Content:
-    """A literal `subject` takes the place of the template's. `shared` is kept for all the messages of one event."""
+    """A literal `subject` takes the place of the template's."""
     for path in map(required_path, template.required):
         if not variables.has(path):
             raise Refusal(Reason.MISSING_VARIABLE, f"{path} is missing")
@@ -153,24 +157,10 @@ def from_template(
     html = wording.html if channel is Channel.EMAIL else None
     heading = as_value(subject) if subject else ()
     return Content(
-        _render(compiled(wording.subject), variables, shared) if wording.subject and not subject else heading,
-        _render(compiled(wording.body), variables, shared) if wording.body else (),
-        plain(_render(compiled(html, html=True), variables, shared)) if html else None,
+        render(compiled(wording.subject), variables) if wording.subject and not subject else heading,
+        render(compiled(wording.body), variables) if wording.body else (),
+        plain(render(compiled(html, html=True), variables)) if html else None,
     )
-
-
-def _render(program: Program, variables: Variables, shared: Shared) -> Text:
-    """A long body is rendered once, though each reader has a subject of their own."""
-    if program.is_personal or program.is_local:
-        return program.render(variables)
-    if (text := shared.get(program)) is None:
-        try:
-            text = shared[program] = program.render(variables)
-        except Refusal as refusal:
-            text = shared[program] = refusal
-    if isinstance(text, Refusal):
-        raise Refusal(text.reason, text.detail)
-    return text
 
 
 def link_from(source: str, variables: Variables) -> str | None:

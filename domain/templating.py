@@ -18,10 +18,10 @@ from .reasons import Reason, Refusal
 Text = tuple[str, ...]
 
 MAX_RENDERED_LENGTH = 1024 * 1024
+FULL_FUEL = 1_000_000  # engine instructions for one rendering
 # The engine recurses along a chain of operators or branches, and a long enough one crashes the process.
 _MAX_TAG = 4096  # characters, apart from its strings
 _MAX_BRANCHES = 500
-_FUEL = 1_000_000  # engine instructions for one rendering
 _MAX_HINTED = 2000  # names to look through for one that is spelt alike
 
 _NO_READER = "t() and the filters for dates and numbers work only in a template's subject, body and html"
@@ -57,6 +57,10 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     choices = list(islice(choices, _MAX_HINTED + 1))
     close = get_close_matches(word, choices, n=1) if len(choices) <= _MAX_HINTED else []
     return f"; did you mean {close[0]!r}?" if close else ""
+
+
+class OutOfFuel(Refusal):
+    pass
 
 
 class Localiser(Protocol):
@@ -176,7 +180,7 @@ def _to_json(value: Any, indent: int = 0) -> str:
 class Program:
     """One compiled template. Raises Refusal for bad syntax."""
 
-    def __init__(self, source: str, *, html: bool = False) -> None:
+    def __init__(self, source: str, *, html: bool = False, fuel: int = FULL_FUEL) -> None:
         tags = [tag for tag in _TAG.findall(source) if tag]
         if any(len(re.sub(_ANY_STRING, "''", tag, flags=re.S)) > _MAX_TAG for tag in tags if len(tag) > _MAX_TAG):
             raise Refusal(Reason.TEMPLATE_ERROR, f"a tag is not closed, or has over {_MAX_TAG} characters of code")
@@ -188,12 +192,12 @@ class Program:
         # The engine escapes HTML itself. And a template that captures its own output, to filter or reuse it,
         # must see the real text; all that it makes then counts as a value.
         self._sets_values_aside = not html and not _CAPTURE.search(self._code)
-        self._is_html, self.tags = html, code
+        self._as_written, self._is_html, self.tags = source, html, code
         self._formats = frozenset(_FORMAT.findall(code))
         self.translates = bool(_TRANSLATION.search(self._code)) and not re.search(r"\bmacro\s+t\b", self._code)
         self.engine = minijinja.Environment(
             debug=False,  # or errors would quote the event
-            fuel=_FUEL,
+            fuel=fuel,
             undefined_behavior="semi_strict",  # type: ignore[call-overload]  # missing from the stubs
             auto_escape_callback=(lambda _: "html") if html else None,
             finalizer=_set_aside if self._sets_values_aside else _spell,
@@ -212,6 +216,10 @@ class Program:
             self.engine.add_template("main", self._source)
         except minijinja.TemplateError as error:
             raise Refusal(Reason.TEMPLATE_ERROR, f"bad syntax in line {error.line}: {error.detail}") from None
+
+    def with_fuel(self, fuel: int) -> "Program":
+        """A copy, since another thread may be rendering this one."""
+        return compiled(self._as_written, html=self._is_html, fuel=fuel)
 
     def render(self, variables: Variables) -> Text:
         rendering = _Rendering(variables)
@@ -299,7 +307,7 @@ class Program:
     def _explain(self, error: minijinja.TemplateError, variables: Variables) -> Refusal:
         # The engine's own description can quote values, so only its kind and place are passed on.
         if error.kind == "OutOfFuel":
-            return Refusal(Reason.TEMPLATE_ERROR, f"line {error.line} takes too much work to render")
+            return OutOfFuel(Reason.TEMPLATE_ERROR, f"line {error.line} takes too much work to render")
         if error.kind != "UndefinedError":
             return Refusal(Reason.TEMPLATE_ERROR, f"{error.kind} in line {error.line}")
         start, end = error.range or (0, 0)

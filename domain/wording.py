@@ -8,6 +8,7 @@ from msgspec import structs
 
 from . import messages
 from .addresses import Channel
+from .allowance import Allowance
 from .catalogue import Catalogue, Person, Tenant
 from .events import Event, Phrasing
 from .locales import fallbacks
@@ -16,7 +17,7 @@ from .messages import Content, Message
 from .reasons import Reason, Refusal
 from .relative_times import with_marks
 from .templates import Wording
-from .templating import Variables, compiled
+from .templating import Program, Text, Variables, compiled
 
 MAX_PLANNED_SIZE = 64 * 1024 * 1024  # of the different messages that one event makes
 
@@ -44,7 +45,7 @@ _NOBODY = Person()
 
 
 class Writer:
-    def __init__(self, catalogue: Catalogue, tenant: Tenant, event: Event) -> None:
+    def __init__(self, catalogue: Catalogue, tenant: Tenant, event: Event, allowance: Allowance | None = None) -> None:
         self._catalogue, self._tenant, self._event = catalogue, tenant, event
         self.variables = Variables(messages.event_variables(event))
         self._sensitive = tenant.is_sensitive(event.kind)
@@ -52,7 +53,8 @@ class Writer:
         self._drafts: dict[tuple[str, Channel, str], _Draft] = {}
         self._localisings: dict[tuple[str, str, Channel], Localising] = {}
         self._alike: dict[tuple[object, ...], Message] = {}
-        self._shared: messages.Shared = {}
+        self._shared: dict[Program, Text | Refusal] = {}
+        self._allowance = allowance or Allowance()
         self._size = 0
 
     def expiry(self, phrasing: Phrasing, ttl: timedelta | None, start: datetime) -> datetime | None:
@@ -98,7 +100,7 @@ class Writer:
 
     def _localising(self, reader: Reader, channel: Channel) -> Localising:
         if (key := (reader.locale, reader.timezone, channel)) not in self._localisings:
-            self._localisings[key] = Localising(self._tenant, self._event, *key)
+            self._localisings[key] = Localising(self._tenant, self._event, *key, self._allowance)
         return self._localisings[key]
 
     def _variables(self, draft: _Draft, reader: Reader, localising: Localising | None) -> Variables:
@@ -119,6 +121,8 @@ class Writer:
         localising: Localising | None,
         expires_at: datetime | None,
     ) -> _Worded:
+        if self._size > MAX_PLANNED_SIZE and self._event.is_page:
+            return self._built_in(channel, expires_at), _too_large()
         content: Content | None
         try:
             content, fault = self._content(channel, phrasing, draft.wording, variables), None
@@ -128,22 +132,20 @@ class Writer:
             with localising.marking() as times, suppress(Refusal):  # such as a mark that is given to a filter
                 twin = self._content(channel, phrasing, draft.wording, variables)
                 content = with_marks(content, twin or content, times, localising.origin)
-        if content is None and fault and not (self._event.is_page or self._event.incident):
-            return None, fault
+        if content is None:
+            is_sent = fault is None or self._event.is_page or self._event.incident
+            return self._built_in(channel, expires_at) if is_sent else None, fault
         # Many locales fall back to the same strings, and many zones show the same time.
         likeness = (channel, content, expires_at)
         if draft.is_local and likeness in self._alike:
-            return self._alike[likeness], fault
-        if content is None:
-            message = self._built_in(channel, expires_at)
-        else:
-            message = Message.about(self._event, content, channel, self._sensitive, expires_at)
+            return self._alike[likeness], None
+        message = Message.about(self._event, content, channel, self._sensitive, expires_at)
         if draft.is_local:
             self._alike[likeness] = message
         self._size += message.size
-        if self._size > MAX_PLANNED_SIZE:
-            raise Refusal(Reason.TOO_LARGE, f"its messages add up to over {MAX_PLANNED_SIZE >> 20} MiB")
-        return message, fault
+        if self._size > MAX_PLANNED_SIZE and not self._event.is_page:
+            raise _too_large()
+        return message, None
 
     def _content(self, channel: Channel, phrasing: Phrasing, wording: Wording, variables: Variables) -> Content | None:
         """None if nothing says how to word it."""
@@ -156,15 +158,37 @@ class Writer:
             raise Refusal(Reason.UNKNOWN_TEMPLATE, "there is no such template")
         if template.retired:
             raise Refusal(Reason.TEMPLATE_RETIRED, "it is retired")
-        content = messages.from_template(template, wording, channel, variables, phrasing.subject, self._shared)
+        content = messages.from_template(template, wording, channel, variables, phrasing.subject, self._render)
         if self._event.is_page and channel is not Channel.WEBHOOK and content.is_blank:
             raise Refusal(Reason.TEMPLATE_ERROR, f"it has no text for {channel}")
         if template.link and channel in (Channel.INBOX, Channel.PUSH) and not self._event.link:
             return structs.replace(content, link=messages.link_from(template.link, self.variables))
         return content
 
+    def _render(self, program: Program, variables: Variables) -> Text:
+        """A long body is rendered once, though each reader has a subject of their own."""
+        if program.is_personal or program.is_local:
+            return self._allowance.render(program, variables)
+        if (text := self._shared.get(program)) is None:
+            try:
+                text = self._shared[program] = program.render(variables)
+            except Refusal as refusal:
+                text = self._shared[program] = refusal
+        if isinstance(text, Refusal):
+            raise Refusal(text.reason, text.detail)
+        return text
+
     def _built_in(self, channel: Channel, expires_at: datetime | None) -> Message:
+        """One for all who get it."""
+        if message := self._alike.get(likeness := (channel, None, expires_at)):
+            return message
         event, data = self._event, self.variables.names["data"]
         if self._sensitive:
             event, data = structs.replace(event, attachments=()), {}
-        return Message.about(event, messages.built_in(event, data), channel, self._sensitive, expires_at)
+        content = messages.built_in(event, data)
+        message = self._alike[likeness] = Message.about(event, content, channel, self._sensitive, expires_at)
+        return message
+
+
+def _too_large() -> Refusal:
+    return Refusal(Reason.TOO_LARGE, f"its messages add up to over {MAX_PLANNED_SIZE >> 20} MiB")

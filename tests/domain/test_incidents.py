@@ -276,11 +276,11 @@ def test_what_follows_a_sensitive_kind_tells_no_more_than_its_kind():
     assert (plain(message.content.subject), message.sensitive) == ("[RESOLVED] disk.full", True)
 
 
-def test_pages_that_are_too_large_together_do_not_stop_the_escalation(monkeypatch):
-    monkeypatch.setattr("tocsin.domain.wording.MAX_PLANNED_SIZE", 1500)
+def test_pages_that_are_too_large_together_go_in_the_built_in_wording(monkeypatch):
+    monkeypatch.setattr("tocsin.domain.wording.MAX_PLANNED_SIZE", 900)
     templates = {"page": {"subject": "{{ person.id }}", "body": "x" * 1000}}
     world = World({"steps": {"notify": ["ada", "bo"]}, "template": "page"}, templates=templates)
-    assert world.event() == ["0 ada email"]
+    assert world.event() == ["0 ada email", "0 bo email"]
     assert world.last.deliveries[1].reason == "too_large"
 
 
