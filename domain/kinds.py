@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
+from .access import SYSTEM_TENANT
+
 T = TypeVar("T")
+
+RESERVED = "`tocsin`, and kinds that start with `tocsin.`, are Tocsin's own"
 
 _TOKEN = r"[^\x00-\x20\x7f.*>]+"
 _KIND = re.compile(rf"{_TOKEN}(\.{_TOKEN})*")
@@ -33,6 +37,11 @@ def is_code(text: str) -> bool:
 
 def family_of(kind: str) -> str:
     return kind.partition(".")[0]
+
+
+def is_reserved(tenant: str, kind: str) -> bool:
+    """Receivers, and Tocsin itself, trust such a kind to be Tocsin's. Whoever publishes as `system` is an operator."""
+    return family_of(kind).lower() == "tocsin" and tenant != SYSTEM_TENANT
 
 
 def widened(pattern: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ..domain import values
-from ..domain.access import Right
+from ..domain.access import SYSTEM_TENANT, Right
 from ..domain.addresses import Channel
 from ..domain.approval_templates import SHIPPED
 from ..domain.catalogue import Catalogue, Person, Tenant
@@ -72,11 +72,13 @@ async def sample_of(call: Call, wanted: Preview) -> Sample:
         if call.services.store is not None and not is_given:
             await call.note_reading("a preview", name=person)
         known(person, own.people, "person")
-    subject = f"{SUBJECT_PREFIX}{name}.{wanted.event.get('kind') or 'preview'}"
+    # Read as the operators' own, since a digest's or an approval's template is previewed with Tocsin's own kinds.
+    subject = f"{SUBJECT_PREFIX}{SYSTEM_TENANT}.{wanted.event.get('kind') or 'preview'}"
     try:
         event = read_event(Envelope(subject, values.encode(wanted.event), {}, "preview", "", 1, now))
     except Refusal as refusal:
         raise Invalid(("event", refusal.detail)) from None
+    event = structs.replace(event, tenant=name)
     if wanted.incident:
         event = structs.replace(event, incident=Mention(_MADE_UP_INCIDENT, 1, True, event.kind))
 

@@ -18,7 +18,7 @@ from ..domain.durations import parse_duration
 from ..domain.events import Actor, Event, Phrasing, Position, Raising
 from ..domain.incidents.policies import Target
 from ..domain.incidents.records import Incident
-from ..domain.kinds import is_kind, is_name
+from ..domain.kinds import RESERVED, is_kind, is_name, is_reserved
 from ..domain.review_items import Review
 from ..schema.errors import Conflict, Forbidden, Invalid, read_field
 from ..schema.incident_reports import incident_report
@@ -170,6 +170,8 @@ def _event(caller: Caller, tenant: str, wanted: NewIncident, by: Actor, now: dat
         raise Invalid(("source", f"{APPROVAL} is kept for approvals"))
     if not is_kind(kind):
         raise Invalid(("kind", "must be 1 to 200 characters: words with dots between them"))
+    if is_reserved(tenant, kind):
+        raise Invalid(("kind" if wanted.kind else "source", RESERVED))
     if not caller.covers_kind(kind):
         raise Forbidden("kind: the token is limited to other kinds")
     if not caller.covers_scope(scope):

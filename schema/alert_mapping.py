@@ -9,6 +9,7 @@ from ..domain import values
 from ..domain.alerts import Alert, Facts, Signal, digest
 from ..domain.events import Phase, Severity
 from ..domain.fitting import ELLIPSIS
+from ..domain.kinds import is_reserved
 from ..domain.reasons import Refusal
 from ..domain.templating import Variables, compiled, plain
 from .alerts import AlertSettings
@@ -33,7 +34,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 class Mapper:
     def __init__(self, settings: AlertSettings, tenant: str, default_scope: str | None, now: datetime) -> None:
         self._mapping, self._timeout = settings.mapping(tenant), settings.resolve_timeout
-        self._default_scope, self._now = default_scope, now
+        self._tenant, self._default_scope, self._now = tenant, default_scope, now
         self.failed_templates = 0
 
     def signal(self, alert: Alert) -> Signal:
@@ -55,7 +56,9 @@ class Mapper:
         mapping = self._mapping
         name = _kind_part(_first(labels, _NAME_LABELS)) or alert.format
         parts = map(_kind_part, self._fill(mapping.kind, variables).split("."))
-        kind = (".".join(filter(None, parts)) or f"alert.{name}")[:_KIND_LENGTH].rstrip(".")
+        kind = ".".join(filter(None, parts)) or f"alert.{name}"
+        if is_reserved(self._tenant, kind):  # to refuse it could lose a page
+            kind = f"alert.{kind}"
         word = self._fill(mapping.severity, variables) or _first(labels, _SEVERITY_LABELS)
         scope = _CONTROL.sub(" ", self._fill(mapping.scope, variables) or labels.get("scope", "")).strip()
         resource = self._fill(mapping.resource, variables) or _first(labels, _RESOURCE_LABELS)
@@ -68,7 +71,7 @@ class Mapper:
         if kept_labels != labels or data != alert.data:
             data["trimmed"] = True
         return Facts(
-            kind,
+            kind[:_KIND_LENGTH].rstrip("."),
             self._severity(word.strip().lower()),
             scope[:MAX_NAME_LENGTH] or self._default_scope,
             _cut(resource, _LABEL_LENGTH) or None,

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..domain import values
 from ..domain.events import NO_PHRASING, Event, Phase, Position, Severity
-from ..domain.kinds import family_of, is_kind, is_name
+from ..domain.kinds import RESERVED, family_of, is_kind, is_name, is_reserved
 from ..domain.reasons import Reason, Refusal
 from ..domain.traces import trace_in
 from .event_fields import DIRECT_READERS, EMPTY, EVENT_READERS, read_each, read_name, read_one, read_phrasing, type_of
@@ -58,6 +58,8 @@ def check_names(tenant: str, kind: str) -> None:
         raise Refusal(Reason.INVALID_SUBJECT, "tenant: must be 1 to 64 letters, digits, _ and -")
     if not is_kind(kind):
         raise Refusal(Reason.INVALID_SUBJECT, "kind: must be 1 to 200 characters: words with dots between them")
+    if is_reserved(tenant, kind):
+        raise Refusal(Reason.INVALID_SUBJECT, f"kind: {RESERVED}")
 
 
 def read_event(envelope: Envelope) -> Event:

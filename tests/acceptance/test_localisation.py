@@ -58,7 +58,12 @@ async def test_variants_strings_and_formats_across_a_restart_and_a_change_of_the
     assert mail.mails[-1].text() == "in 3 hours"  # as it is sent, and not as it happened
 
     data = {"at": 1806197400, "days": 5, "fee": 1}
-    asked = {"template": "visit", "event": {"data": data}, "channels": ["sms"], "person": "olha"}
+    asked = {
+        "template": "visit",
+        "event": {"kind": "tocsin.digest", "data": data},
+        "channels": ["sms"],
+        "person": "olha",
+    }
     for more, text in (({}, "04:30, 5 днів, 1,00"), ({"locale": "en_US", "timezone": "UTC"}, "1:30 AM, 5 days, 1.00")):
         [report] = (await api.post("/v1/preview", json=asked | more)).json()["items"]
         assert report["parts"]["text"].endswith(text)

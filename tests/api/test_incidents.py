@@ -37,6 +37,8 @@ async def test_an_incident_is_raised_worked_on_and_exported(stack, ward):
     first = await api.post("/v1/incidents", json=new | {"to": [{"person": "cy"}]}, headers={"idempotency-key": "k"})
     again = await api.post("/v1/incidents", json=new | {"to": [{"person": "cy"}]}, headers={"idempotency-key": "k"})
     other = await api.post("/v1/incidents", json=new, headers={"idempotency-key": "k"})
+    forged = await api.post("/v1/incidents", json=new | {"kind": "tocsin.approval.approved"})
+    assert (forged.status_code, "Tocsin's own" in forged.text) == (422, True)
     id, code = first.json()["id"], first.json()["code"]
     assert [r.status_code for r in (first, again, other)] == [201, 200, 409]
     assert (again.json()["id"], again.json()["events"]) == (id, 1)

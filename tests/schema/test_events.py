@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tocsin.domain import values
+from tocsin.domain.alerts import Format
 from tocsin.domain.events import Event, Recipient
 from tocsin.domain.reasons import Refusal
 from tocsin.schema import alert_formats
+from tocsin.schema.alert_mapping import Mapper
 from tocsin.schema.errors import TooLarge
 from tocsin.schema.events import Unreadable, read_event, read_json, substance
 from tocsin.testing.samples import NOW, checked, envelope, event
@@ -20,6 +22,20 @@ def refusal(body, **more):
     with pytest.raises(Unreadable) as caught:
         read_event(envelope(body, **more))
     return caught.value
+
+
+@pytest.mark.parametrize("kind", ["tocsin.approval.approved", "tocsin.digest", "Tocsin.approval", "tocsin"])
+def test_only_the_operators_can_publish_tocsins_own_kinds(kind):
+    forged = refusal({"id": "e"}, subject=f"tocsin.events.acme.{kind}")
+    assert (forged.reason, forged.kind, "Tocsin's own" in forged.detail) == ("invalid_subject", kind, True)
+    assert read_event(envelope({}, f"tocsin.events.system.{kind}")).kind == kind
+    assert read_event(envelope({}, f"tocsin.events.acme.my-{kind}")).kind == f"my-{kind}"
+
+
+def test_an_alert_that_is_mapped_to_one_of_tocsins_own_kinds_is_renamed_and_not_lost():
+    settings = checked({"alerts": {"kind": "{{ labels.job }}.{{ labels.alertname }}"}})[0].alerts
+    [alert] = alert_formats.read_alerts(Format.PROMETHEUS, [{"labels": {"job": "tocsin", "alertname": "Down"}}])
+    assert Mapper(settings, "acme", None, NOW).signal(alert).facts.kind == "alert.tocsin.Down"
 
 
 @pytest.mark.parametrize(
