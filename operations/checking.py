@@ -6,14 +6,17 @@ from pathlib import Path
 from ..channels.registry import PROVIDERS, provider_class
 from ..domain.problems import Problem
 from ..schema.config import Config, ProviderSettings
-from ..schema.config_file import load_config, type_named
+from ..schema.config_file import Loaded, load_config, type_named
 
 
-def check_config(path: Path, running: Config | None = None) -> tuple[Config, list[str]]:
-    """The configuration and any warnings. Needs no server. Raises ConfigurationError.
+def check_config(path: Path) -> tuple[Config, list[str]]:
+    """The configuration and any warnings. Needs no server. Raises ConfigurationError."""
+    loaded = load_file(path)
+    return loaded.config, loaded.warnings
 
-    It loads the requested plug-ins, or keeps to those of the configuration that is `running`.
-    """
+
+def load_file(path: Path, running: Config | None = None) -> Loaded:
+    """Loads the requested plug-ins, or keeps to those of the configuration that is `running`."""
     return load_config(path, SETTINGS_CLASSES, partial(_plug_in, running))
 
 

@@ -1,12 +1,10 @@
 """Makes a configuration file's catalogue the one in force."""
 
 import asyncio
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from ..channels.registry import PROVIDERS
@@ -23,6 +21,7 @@ from ..domain.templating import is_template
 from ..schema.catalogue import Edit
 from ..schema.catalogue_file import CatalogueFile
 from ..schema.config import Config
+from ..schema.config_file import Loaded
 from ..schema.errors import ConfigurationError, Conflict, Unavailable
 from ..schema.validation import MAX_REPORTED, spelt
 from ..store import circuits, health
@@ -99,23 +98,16 @@ async def apply_file(call: Call, name: str, content: bytes, environment: Mapping
 
 
 def parts_needing_a_restart(call: Call, file: CatalogueFile, deployment: Deployment) -> list[str]:
-    return sorted({key for key, _ in _fingerprints(call, file).items() ^ deployment.fingerprints.items()})
+    given = _fingerprints(call, file.deployment_as_written())
+    return sorted({key for key, _ in given.items() ^ deployment.fingerprints.items()})
 
 
-def fingerprints_of_own(call: Call, path: Path) -> Fingerprints:
-    """There are none of a pipe, which cannot be read a second time."""
-    if not path.is_file():
-        return Fingerprints(None, {})
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise ConfigurationError(f"{path}: {error.strerror}") from None
-    parts = _fingerprints(call, CatalogueFile(str(path), content, os.environ))
-    return Fingerprints(call.store.hasher.of_bytes(content).hex(), parts)
+def fingerprints_of_own(call: Call, file: Loaded) -> Fingerprints:
+    return Fingerprints(call.store.hasher.of_bytes(file.content).hex(), _fingerprints(call, file.deployment_as_written))
 
 
-def _fingerprints(call: Call, file: CatalogueFile) -> dict[str, str]:
-    return {key: call.store.hasher.of_bytes(part).hex() for key, part in file.deployment_as_written().items()}
+def _fingerprints(call: Call, parts: Mapping[str, bytes]) -> dict[str, str]:
+    return {key: call.store.hasher.of_bytes(part).hex() for key, part in parts.items()}
 
 
 def _weigh(

@@ -4,23 +4,21 @@ The rest is never validated or expanded here. It names secrets and files that be
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
-from ..domain import review, values
+from ..domain import review
 from ..domain.catalogue import Catalogue
 from ..domain.items import Deployment
 from ..domain.on_call.review import gaps
 from ..domain.problems import Problem
 from .config import Config
-from .config_file import MAX_FILE_BYTES
+from .config_file import CATALOGUE, DEPLOYMENT, MAX_FILE_BYTES, deployment_as_written
 from .errors import ConfigurationError
-from .validation import Rejected, error_in, located, validate
+from .validation import Rejected, error_in, first_of, located, validate
 from .yaml_file import YamlError, read_yaml
-
-_CATALOGUE = ("templates", "tenants")
-_DEPLOYMENT = [field.name for field in fields(Config) if field.name not in _CATALOGUE]
 
 
 class CatalogueFile:
@@ -31,23 +29,23 @@ class CatalogueFile:
             raise ConfigurationError(f"{name}: the file is larger than {MAX_FILE_BYTES >> 20} MiB")
         self._name = name
         try:
-            self._document = read_yaml(content, environment, only_in=_CATALOGUE)
+            self._document = read_yaml(content, environment, only_in=CATALOGUE)
             if not isinstance(self._document.value, dict):
                 raise YamlError(1, "the file must be a mapping, with keys such as providers and tenants")
         except YamlError as error:
             raise ConfigurationError(f"{name}:{error.line}: {error.cause}") from None
 
     def deployment_as_written(self) -> dict[str, bytes]:
-        """Each part, without its comments, layout and quoting."""
-        parts = {key: part for key in _DEPLOYMENT if (part := self._document.value.get(key))}
-        return {key: values.encode(part) for key, part in parts.items()}
+        return deployment_as_written(self._document)
 
     def catalogue(
         self, running: Catalogue, deployment: Deployment, provider_types: Collection[str]
     ) -> tuple[Catalogue, list[str]]:
         """The running one with this file's tenants and templates, and any warnings."""
         catalogue = self._laid_over(running, self._document.value)
-        if problems := [*review.errors(catalogue, provider_types), *_orphaned_sources(catalogue, deployment)]:
+        if problems := first_of(
+            chain(review.errors(catalogue, provider_types), _orphaned_sources(catalogue, deployment))
+        ):
             raise self.refusal(problems)
         doubts = [*review.warnings(catalogue), *gaps(catalogue, datetime.now(UTC))]
         return catalogue, located(self._name, self._document, doubts)
@@ -60,12 +58,14 @@ class CatalogueFile:
         own = {name: a for name, a in running.providers.items() if a.tenants is None or tenant in a.tenants}
         parts = self._document.value | {"tenants": {tenant: tenants[tenant]}}
         catalogue = self._laid_over(replace(running, providers=own), parts)
-        if problems := [each for each in review.errors(catalogue, provider_types) if each.place[0] in _CATALOGUE]:
+        if problems := first_of(
+            each for each in review.errors(catalogue, provider_types) if each.place[0] in CATALOGUE
+        ):
             raise self.refusal(problems)
         return catalogue
 
     def _laid_over(self, running: Catalogue, parts: dict[str, Any]) -> Catalogue:
-        own = {key: part for key, part in parts.items() if key not in _DEPLOYMENT and not key.startswith("x-")}
+        own = {key: part for key, part in parts.items() if key not in DEPLOYMENT and not key.startswith("x-")}
         try:
             config = validate(Config, own, ())
         except Rejected as rejected:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import fields
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-from ..domain import review
+from ..domain import review, values
 from ..domain.addresses import Channel
 from ..domain.deployment import EMPTY_ALLOW_LIST
 from ..domain.events import Severity
@@ -21,13 +23,25 @@ from .errors import ConfigurationError
 from .own_heartbeat import BEATS_PROVIDER
 from .plugins import PluginSettings, as_type
 from .sources import SOURCE_VARIABLES, may_be_reserved
-from .validation import Rejected, error_in, located, validate
-from .yaml_file import Document, YamlError, read_yaml
+from .validation import MAX_COUNTED, MAX_REPORTED, REQUIRED, Rejected, error_in, first_of, located, validate
+from .yaml_file import Document, YamlError, as_written, read_start, read_yaml
 
 ProviderTypes = Mapping[str, Callable[[], type[ProviderSettings]]]  # each is loaded only if it is used
 PlugIn = Callable[[Config], list[Problem]]  # turns the providers of every other type into their settings
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
+CATALOGUE = ("templates", "tenants")  # the parts that can change without a restart
+DEPLOYMENT = [field.name for field in fields(Config) if field.name not in CATALOGUE]
+
+_LARGE_FILE_BYTES = 1024 * 1024
+_FIRST_VALUES = 20_000
+
+
+class Loaded(NamedTuple):
+    config: Config
+    warnings: list[str]
+    content: bytes
+    deployment_as_written: dict[str, bytes]
 
 
 def read_file(path: Path, *, is_config: bool = True) -> bytes:
@@ -46,16 +60,16 @@ def read_whole(path: Path, file: BinaryIO) -> bytes:
     return content
 
 
-def _read_document(path: Path, only_in: Collection[str] | None = None) -> Document:
+def _read_document(path: Path, content: bytes, only_in: Collection[str] | None = None) -> Document:
     try:
-        return read_yaml(read_file(path), os.environ, only_in)
+        return read_yaml(content, os.environ, only_in)
     except YamlError as error:
         raise ConfigurationError(f"{path}:{error.line}: {error.cause}") from None
 
 
 def load_plugin_settings(path: Path) -> PluginSettings:
     """That section alone. Raises ConfigurationError."""
-    document = _read_document(path, ["plugins"])
+    document = _read_document(path, read_file(path), ["plugins"])
     section = document.value.get("plugins") if isinstance(document.value, dict) else document.value
     try:
         return validate(PluginSettings, section, ("plugins",))
@@ -63,9 +77,11 @@ def load_plugin_settings(path: Path) -> PluginSettings:
         raise error_in(path, document, invalid.problems) from None
 
 
-def load_config(path: Path, provider_types: ProviderTypes, plug_in: PlugIn) -> tuple[Config, list[str]]:
-    """The configuration and any warnings about it. Raises ConfigurationError."""
-    document = _read_document(path)
+def load_config(path: Path, provider_types: ProviderTypes, plug_in: PlugIn) -> Loaded:
+    """Raises ConfigurationError."""
+    if len(content := read_file(path)) > _LARGE_FILE_BYTES:
+        _refuse_if_hopeless(path, content)
+    document = _read_document(path, content)
     try:
         config = build_config(document, provider_types, plug_in)
     except Rejected as invalid:
@@ -76,18 +92,43 @@ def load_config(path: Path, provider_types: ProviderTypes, plug_in: PlugIn) -> t
     doubts += config.retention.warnings(config.streams.keep, config.link_lifetime)
     doubts += refusals(config, document.value)
     doubts += (Problem(("plugins",), f"the service will not be ready: {each}") for each in config.plugins.problems)
-    return config, located(path, document, doubts)
+    return Loaded(config, located(path, document, doubts), content, deployment_as_written(document))
 
 
-def build_config(document: Document, provider_types: ProviderTypes, plug_in: PlugIn) -> Config:
+def _refuse_if_hopeless(path: Path, content: bytes) -> None:
+    """Reading all of a large file takes seconds. One that starts with a thousand mistakes is not worth them."""
+    start, cut_at = read_start(content, os.environ, _FIRST_VALUES)
+    try:
+        _shaped(start)
+    except Rejected as invalid:
+        if len(invalid.problems) == MAX_COUNTED:
+            # What is unfinished may have the rest of itself further on.
+            unfinished = {cut_at[:depth] for depth in range(len(cut_at) + 1)}
+            certain = [
+                p for p in invalid.problems if (p.place[:-1] if p.message == REQUIRED else p.place) not in unfinished
+            ]
+            lines = located(path, start, certain)[:MAX_REPORTED]
+            raise ConfigurationError("\n".join([*lines, f"{path}: and many more"])) from None
+
+
+def deployment_as_written(document: Document) -> dict[str, bytes]:
+    """Each part, without its comments, layout and quoting."""
+    parts = {key: as_written(document.value.get(key)) for key in DEPLOYMENT}
+    return {key: values.encode(part) for key, part in parts.items() if part}
+
+
+def _shaped(document: Document) -> Config:
     if not isinstance(document.value, dict):
         raise Rejected([Problem((), "the file must be a mapping, with keys such as providers and tenants")])
     # As in Compose files, keys that start with x- are there to hold anchors.
     value = {key: item for key, item in document.value.items() if not key.startswith("x-")}
-    config = validate(Config, value, ())
+    return validate(Config, value, ())
 
+
+def build_config(document: Document, provider_types: ProviderTypes, plug_in: PlugIn) -> Config:
+    config = _shaped(document)
     # Elsewhere, a key with nothing under it is no key. Here that would lift a restriction.
-    emptied = [key for key, entries in (value.get("residency") or {}).items() if entries is None]
+    emptied = [key for key, entries in (document.value.get("residency") or {}).items() if entries is None]
     problems = [Problem(("residency", key), EMPTY_ALLOW_LIST) for key in emptied]
     problems += config.retention.errors(config.streams.keep)
     built_in = {name: each for name, each in config.providers.items() if type_named(each) in provider_types}
@@ -97,13 +138,17 @@ def build_config(document: Document, provider_types: ProviderTypes, plug_in: Plu
             config.providers[name] = _provider(settings, provider_types, ("providers", name))
         except Rejected as invalid:
             problems += invalid.problems
+            if len(problems) >= MAX_COUNTED:
+                break
     if not problems:
         _add_inbox(config.providers, provider_types)
         if config.heartbeat:
             settings = config.heartbeat.provider_settings
             config.providers.setdefault(BEATS_PROVIDER, _provider(settings, provider_types, ("heartbeat",)))
             problems += config.heartbeat.problems(config.catalogue())
-    if problems or (problems := [*review.errors(config.catalogue(), provider_types), *_source_problems(config)]):
+    if problems or (
+        problems := first_of(chain(review.errors(config.catalogue(), provider_types), _source_problems(config)))
+    ):
         raise Rejected(problems)
     return config
 

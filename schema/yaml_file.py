@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle
+from math import inf
 from typing import Any
 
 import msgspec
@@ -36,6 +37,12 @@ class Unquoted(str):
     """A scalar that stood without quotes. Where any JSON value may stand, it can be a number or a boolean."""
 
     __slots__ = ()
+
+
+class _Filled(str):
+    """A scalar whose variables have been filled in."""
+
+    written: str
 
 
 class YamlError(Exception):
@@ -85,7 +92,7 @@ def read_yaml(
         document = _Reader(events, lambda scalar: scalar).read()  # an alias can bring one from anywhere
         parts = document.value.items() if isinstance(document.value, dict) else ()
         for key, part in parts:
-            document.value[key] = _settled(part, fill if key in only_in else _as_written)
+            document.value[key] = _settled(part, fill if key in only_in else _unfilled)
         return document
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -95,6 +102,15 @@ def read_yaml(
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise YamlError(line, f"{error.reason}; save the file as UTF-8") from None
+
+
+def read_start(content: bytes, environment: Mapping[str, str], values: int) -> tuple[Document, Place]:
+    """As if the file ended after so many values, and the place where it would. Empty if they cannot be read."""
+    reader = _Reader(yaml.parse(content, Loader=yaml.CBaseLoader), partial(_filled, environment, False), values)
+    try:
+        return reader.read(), reader.cut_at or ()
+    except (YamlError, yaml.YAMLError):
+        return Document(), ()
 
 
 def _as_yaml(content: bytes) -> bytes:
@@ -153,11 +169,14 @@ def typed(value: Any) -> Any:
 
 
 class _Reader:
-    def __init__(self, events: Iterator[yaml.Event], with_variables: Callable[[yaml.ScalarEvent], Any]) -> None:
+    def __init__(
+        self, events: Iterator[yaml.Event], with_variables: Callable[[yaml.ScalarEvent], Any], most: float = inf
+    ) -> None:
         self._events, self._with_variables = events, with_variables
         self._document = Document()
         self._anchors: dict[str, tuple[Any, int]] = {}  # each value, and how many it holds
-        self._count = 0
+        self._count, self._most = 0, most
+        self.cut_at: Place | None = None  # the innermost collection that was left unfinished
 
     def read(self) -> Document:
         for event in self._events:
@@ -165,6 +184,8 @@ class _Reader:
                 if self._document.value is not None:
                     raise YamlError(_line(event), "a second document starts here; the file must hold just one")
                 self._document.value, self._document.first_line = value, _line(event)
+            if self.cut_at is not None:
+                break
         return self._document
 
     def _node(self, event: Any, place: Place) -> Any:
@@ -191,13 +212,16 @@ class _Reader:
             self._anchors[event.anchor] = value, self._count - before
         return value
 
-    def _children(self) -> Iterator[yaml.Event]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+    def _children(self, place: Place) -> Iterator[yaml.Event]:
+        while self._count < self._most:
+            if isinstance(event := next(self._events), yaml.CollectionEndEvent):
+                return
             yield event
+        self.cut_at = self.cut_at or place
 
     def _list(self, place: Place) -> list[Any]:
         items, lines = list[Any](), list[int]()
-        for item in self._children():
+        for item in self._children(place):
             lines.append(_line(item))
             items.append(self._node(item, (*place, len(items))))
         if lines:
@@ -208,7 +232,7 @@ class _Reader:
         lines: dict[str, int] = {}
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for key in self._children():
+        for key in self._children(place):
             if not isinstance(key, yaml.ScalarEvent):
                 raise YamlError(_line(key), "a key must be text; put quotes around a value that starts with {{")
             if key.value in own:
@@ -247,10 +271,21 @@ def _filled(environment: Mapping[str, str], keep_unset: bool, scalar: yaml.Scala
             raise YamlError(_line(scalar), f"the environment variable {found['name']} is not set")
         return value
 
-    return _VARIABLE.sub(value_of, scalar.value)
+    filled = _Filled(_VARIABLE.sub(value_of, scalar.value))
+    filled.written = scalar.value
+    return filled
 
 
-def _as_written(scalar: yaml.ScalarEvent) -> str:
+def as_written(value: Any) -> Any:
+    """With its variables back in place of their values."""
+    if isinstance(value, dict):
+        return {key: as_written(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [as_written(part) for part in value]
+    return value.written if isinstance(value, _Filled) else value
+
+
+def _unfilled(scalar: yaml.ScalarEvent) -> str:
     return str(scalar.value)
 
 

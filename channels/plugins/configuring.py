@@ -11,7 +11,7 @@ from ...schema.config import Config
 from ...schema.config_file import type_named, unknown_type
 from ...schema.plugins import Ground, Plugin, PluginSettings, Rejection
 from ...schema.unloaded import is_slip_for, unloaded
-from ...schema.validation import Rejected, validate
+from ...schema.validation import MAX_COUNTED, Rejected, validate
 from ..registry import PROVIDERS, build_provider, provider_class
 from .admission import discover
 from .loading import load, require_declared, running_its_code
@@ -36,6 +36,8 @@ def plug_in(config: Config, running: Sequence[Plugin] | None = None) -> list[Pro
             plugin.requested |= config.providers[name].enabled
         except Rejected as rejected:
             problems += rejected.problems
+            if len(problems) >= MAX_COUNTED:
+                break
     if problems:
         return problems
 

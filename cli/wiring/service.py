@@ -25,12 +25,13 @@ from ...consumers.pools import pools_for
 from ...consumers.worker import Worker, open_context, prepare_streams
 from ...operations.admission import Admission
 from ...operations.calls import Services
-from ...operations.checking import check_config
+from ...operations.checking import load_file
 from ...operations.receipts import Callbacks
 from ...runtime.egress import EgressPolicy
 from ...runtime.logs import configure_logs, log
 from ...runtime.readings import by_worker
 from ...runtime.tasks import wait
+from ...schema.config_file import Loaded
 from ...schema.errors import ConfigurationError, Unavailable
 from ...schema.roles import WorkerRole
 from ...schema.settings import Settings
@@ -50,16 +51,16 @@ _IDLE_SECONDS = 120
 
 
 def run(path: Path, roles: frozenset[WorkerRole], workers: int, listen: str, embedded: Path | None) -> None:
-    config, warnings = check_config(path)
+    loaded = load_file(path)
     configure_logs(worker=1)
-    for warning in warnings:
+    for warning in loaded.warnings:
         log.warning(warning)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the loop takes over: stop what has started
     with ExitStack() as stack:
         listener = stack.enter_context(_listener(listen))
         settings, servers = stack.enter_context(embedded_servers(embedded)) if embedded else (_settings(), [])
         try:
-            uvloop.run(_serve(path, Plan(config, settings, roles), workers, listener, servers))
+            uvloop.run(_serve(path, loaded, Plan(loaded.config, settings, roles), workers, listener, servers))
         except (ConfigurationError, Unavailable):
             raise
         except Exception as error:
@@ -105,14 +106,16 @@ class _HttpServer(uvicorn.Server):
         yield
 
 
-async def _serve(path: Path, plan: Plan, count: int, listener: socket.socket, servers: Sequence[Server]) -> None:
+async def _serve(
+    path: Path, loaded: Loaded, plan: Plan, count: int, listener: socket.socket, servers: Sequence[Server]
+) -> None:
     stopping, reloading = prepare_process(), asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloading.set)
     async with open_context(plan.config, plan.settings, stopping, plan.roles) as context, AsyncExitStack() as stack:
         patiently = partial(despite_elections, context.streams.connection)
         await patiently(partial(prepare_streams, context))
         await patiently(partial(catch_up, context))  # before the file, which has the last word on whom it declares
-        revision = await (file := OwnFile(path, context)).save()
+        revision = await (file := OwnFile(path, loaded, context)).save()
         host, port = listener.getsockname()[:2]
         if WorkerRole.API in plan.roles:
             async with context.store.session() as db:

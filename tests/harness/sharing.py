@@ -45,7 +45,7 @@ def loaded(config):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "tocsin.yaml"
         path.write_text(yaml.safe_dump(config, sort_keys=False))
-        return load_config(path, SETTINGS_CLASSES, partial(plug_in, running=[plugin]))
+        return load_config(path, SETTINGS_CLASSES, partial(plug_in, running=[plugin]))[:2]
 
 
 def their_key(key):

@@ -7,10 +7,12 @@ import tracemalloc
 import pytest
 
 from tocsin.domain import review
-from tocsin.schema import yaml_file
+from tocsin.operations.checking import check_config, load_file
+from tocsin.schema import config_file, validation, yaml_file
+from tocsin.schema.catalogue_file import CatalogueFile
 from tocsin.schema.config import Config
 from tocsin.schema.errors import ConfigurationError
-from tocsin.schema.validation import validate
+from tocsin.schema.validation import Rejected, validate
 from tocsin.testing.samples import checked
 
 
@@ -83,3 +85,58 @@ def test_too_many_values_are_refused_before_any_is_kept(monkeypatch, content):
 def test_only_the_first_of_very_many_mistakes_are_put_into_words():
     with pytest.raises(ConfigurationError, match=r"(?s)rules\[0\]: must be a mapping.*and many more$"):
         checked({"tenants": {"acme": {"rules": ["r"] * 1500}}})
+
+
+@pytest.fixture
+def small_is_large(monkeypatch):
+    monkeypatch.setattr(config_file, "_LARGE_FILE_BYTES", 0)
+    monkeypatch.setattr(config_file, "_FIRST_VALUES", 1100)
+    monkeypatch.setattr(validation, "_MANY_VALUES", 1200)
+
+
+def test_a_large_file_that_starts_hopelessly_is_not_read_to_its_end(small_is_large, tmp_path):
+    (path := tmp_path / "tocsin.yaml").write_text(
+        "tenants: {acme: {rules: [{notify: [" + "x," * 1500 + "], name: given after the cut}]}}\n} not YAML"
+    )
+    with pytest.raises(ConfigurationError) as refused:
+        check_config(path)
+    *named, last = str(refused.value).splitlines()
+    assert [line.split(": ")[1] for line in named] == [f"tenants.acme.rules[0].notify[{n}]" for n in range(20)]
+    assert last.endswith("and many more")
+
+
+def test_a_large_file_that_is_right_is_read_whole(small_is_large):
+    assert len(checked({"tenants": {"acme": {"people": people(700)}}})[0].tenants["acme"].people) == 700
+
+
+@pytest.mark.parametrize(
+    ("tenant", "first"),
+    [
+        ({"rules": [{"name": "right"}] + ["r"] * 1500}, ("rules", 1)),
+        ({"people": people(1) | dict.fromkeys(map(str, range(1500)), "p")}, ("people", "0")),
+    ],
+    ids=["list", "mapping"],
+)
+def test_among_very_many_values_a_collection_is_checked_up_to_its_first_mistake(small_is_large, tenant, first):
+    with pytest.raises(Rejected) as rejected:
+        validate(Config, {"tenants": {"acme": tenant}}, ())
+    mistake, note = rejected.value.problems
+    assert (mistake.place, note.message[:17]) == (("tenants", "acme", *first), "there may be more")
+
+
+def test_no_more_mistakes_are_looked_for_than_are_counted(monkeypatch):
+    found = iter([review.Problem(("tenants",), "wrong")] * 1500)
+    monkeypatch.setattr(review, "errors", lambda *_: found)
+    with pytest.raises(ConfigurationError, match=r"and many more$"):
+        checked({"tenants": {"acme": {}}})
+    assert len(list(found)) == 500
+
+
+def test_one_reading_gives_both_the_settings_and_what_apply_compares(monkeypatch, tmp_path):
+    monkeypatch.setenv("SITE", "tocsin.example.com")
+    content = b'x-site: &site "https://${SITE}/$${x}"\npublic_url: *site\nretry: {max_attempts: "${TRIES:-3}"}\n'
+    (path := tmp_path / "tocsin.yaml").write_bytes(content)
+    loaded = load_file(path)
+    assert (loaded.config.public_url, loaded.config.retry.max_attempts) == ("https://tocsin.example.com/${x}", 3)
+    assert loaded.deployment_as_written == CatalogueFile("f", content, {}).deployment_as_written()
+    assert loaded.deployment_as_written["public_url"] == b'"https://${SITE}/$${x}"'
