@@ -145,7 +145,8 @@ def _set_aside(value: Any) -> str:
     if type(value) is _Phrase:
         rendering.computed = False
         return "".join([_set_aside(piece) if n % 2 else piece for n, piece in enumerate(value._text)])
-    text = value if type(value) is str and not rendering.computed else _spell(value)
+    # `safe` and `escape` give a subclass of str, which could not be stored.
+    text = value if type(value) is str and not rendering.computed else str.__str__(_spell(value))
     rendering.inserted.append(text)
     rendering.length += len(text)
     if rendering.length > MAX_RENDERED_LENGTH:

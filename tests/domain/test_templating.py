@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -178,3 +179,9 @@ def test_a_template_that_would_crash_or_stall_the_engine_is_refused(source):
 
 def test_the_longest_chains_that_are_allowed_compile():
     assert Program("{{ 1" + "+1" * 2000 + " }}{% if 0 %}" + "{% elif 0 %}" * 500 + "{% endif %}").problem(()) is None
+
+
+@pytest.mark.parametrize("source", ["{{ data | safe }}", "{{ data | e }}", "{% set x = data | safe %}{{ x }}"])
+def test_text_that_is_marked_safe_can_be_stored(source):
+    text = Program(source).render(Variables({"data": "plain"}))
+    assert msgspec.msgpack.decode(msgspec.msgpack.encode(text))[:2] == ["", "plain"]
