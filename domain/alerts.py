@@ -66,6 +66,8 @@ class Signal(Struct, frozen=True):
     valid_until: datetime | None = None  # if it lasts only while it is sent again
     episode: str | None = None  # the only one that it may be about
     sender: str = ""  # stands for its token and replica
+    origin: str = ""  # stands for its labels as they were sent, whatever the mapping; a pager's key needs none
+    mapping: str = ""  # stands for the settings that gave it its key, scope, series and replica
 
 
 def digest(value: Any) -> str:

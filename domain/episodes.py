@@ -1,7 +1,7 @@
 """An episode is one stretch for which an alert fires, however often and by however many it is sent."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
@@ -41,6 +41,11 @@ class Episode(Struct):
     @property
     def is_open(self) -> bool:
         return self.status is not Phase.RESOLVED
+
+    @property
+    def origins(self) -> set[str]:
+        """Of the alerts that are firing in it."""
+        return {firing.origin for firing in firings.live(self.firings) if firing.origin}
 
 
 class OwedEvent(Struct, frozen=True):
@@ -106,12 +111,42 @@ class Intake(EpisodeChanges):
         self._tenant, self._listener, self._new_id = tenant, listener, new_id
         self.doubted: set[str] = set()  # event keys whose incident was closed by hand; their next firing is told
         self._by_key = defaultdict[str, list[Episode]](list)
+        self._by_origin = defaultdict[str, list[Episode]](list)
         for episode in latest:
             if caller.covers_scope(episode.facts.scope) and caller.covers_kind(episode.facts.kind):
                 self._by_key[episode.key].append(episode)
+                for origin in episode.origins:
+                    self._by_origin[origin].append(episode)
 
     def hear(self, signal: Signal) -> str | None:
-        """Gives the id of the episode that it belongs to."""
+        """Gives the id of the episode that it belongs to. A new mapping counts from an alert's next episode."""
+        ids = []
+        for episode, as_before in self._mapped_before(signal):
+            firing = Firing.of(as_before, self.now, self._listener)
+            if signal.status is Phase.FIRING and firings.is_fresh_start(episode.firings, firing):
+                self._end(episode, EpisodeEnd.REPLACED)
+                self.touched[episode.id] = episode
+            else:
+                ids.append(self._hear(as_before))
+        if not ids or signal.status is Phase.RESOLVED:  # its echoes will have the new mapping
+            ids.append(self._hear(signal))
+        return ids[0]
+
+    def event_keys(self, signal: Signal) -> list[str]:
+        """That it may be told under."""
+        signals = signal, *(as_before for _, as_before in self._mapped_before(signal))
+        return [each.facts.event_key(each.key) for each in signals if each.facts]
+
+    def _mapped_before(self, signal: Signal) -> Iterator[tuple[Episode, Signal]]:
+        """Each episode that another mapping put it in and where it still fires, with what that made of it."""
+        for episode in self._by_origin.get(signal.origin, ()):
+            own = (firing for firing in firings.live(episode.firings) if firing.origin == signal.origin)
+            if signal.facts and (old := next((each for each in own if each.mapping != signal.mapping), None)):
+                facts = structs.replace(signal.facts, scope=episode.facts.scope)
+                names = {"key": episode.key, "series": old.series, "replica": old.replica, "mapping": old.mapping}
+                yield episode, structs.replace(signal, facts=facts, **names)
+
+    def _hear(self, signal: Signal) -> str | None:
         firing, found = Firing.of(signal, self.now, self._listener), self._episodes_for(signal)
         if signal.facts and signal.status is Phase.FIRING:
             found = [self._fire(found[0] if found else None, signal.key, signal.facts, firing)]
@@ -132,10 +167,12 @@ class Intake(EpisodeChanges):
         latest = [each for each in self._by_key[signal.key] if each.is_latest and signal.episode in (None, each.id)]
         latest.sort(key=lambda episode: not episode.is_open)
         in_scope = [episode for episode in latest if episode.facts.scope == (signal.facts and signal.facts.scope)]
-        if signal.facts or any(episode.is_open for episode in in_scope):
+        if signal.facts:
             return in_scope
         # A bare key does not tell which scope its firing was given. A repeat must not go on to end another sender's.
-        return [each for each in latest if any(firing.sender == signal.sender for firing in each.firings)] or latest
+        unscoped = [episode for episode in in_scope if episode.is_open]
+        own = [each for each in latest if any(firing.sender == signal.sender for firing in each.firings)]
+        return list({episode.id: episode for episode in (*unscoped, *own)}.values()) or latest
 
     def _fire(self, episode: Episode | None, key: str, facts: Facts, firing: Firing) -> Episode:
         if episode and firings.is_late(episode.firings, firing):
@@ -153,6 +190,8 @@ class Intake(EpisodeChanges):
         elif facts.event_key(key) in self.doubted:
             self._tell(episode, Phase.FIRING)
         self.doubted.discard(facts.event_key(key))
+        if firing.origin and firing.origin not in episode.origins:
+            self.changed.add(episode.id)
         episode.firings = firings.with_firing(episode.firings, firing)
         return episode
 

@@ -38,11 +38,13 @@ class Firing(Struct, array_like=True):
     valid_until: datetime | None = None
     ended_at: datetime | None = None
     sender: str = ""
+    origin: str = ""
+    mapping: str = ""
 
     @classmethod
     def of(cls, signal: Signal, now: datetime, listener: int) -> "Firing":
-        ending = signal.valid_until, signal.ended_at
-        return cls(signal.series, signal.replica, signal.started_at, now, listener, *ending, signal.sender)
+        ending, whose = (signal.valid_until, signal.ended_at), (signal.sender, signal.origin, signal.mapping)
+        return cls(signal.series, signal.replica, signal.started_at, now, listener, *ending, *whose)
 
     def is_same(self, other: "Firing") -> bool:
         return (self.series, self.replica, self.started_at) == (other.series, other.replica, other.started_at)

@@ -112,16 +112,17 @@ async def _record(
     call: Call, tenant: str, batch: list[Signal | AlertVerdict], owed: notices.Owed
 ) -> list[AlertVerdict]:
     """Adds to `owed` whatever these keys have unpublished, from this request or an earlier one."""
-    keys = {item.key for item in batch if isinstance(item, Signal)}
+    signals = [item for item in batch if isinstance(item, Signal)]
+    keys = {signal.key for signal in signals}
     async with call.store.transaction() as db:
-        latest = await episodes.lock_latest(db, tenant, keys)
+        latest = await episodes.lock_latest(db, tenant, keys, {signal.origin for signal in signals if signal.origin})
         intake = Intake(latest, call.caller, tenant, call.now, UPTIME.id, lambda: str(uuid.uuid4()))
-        firing = (item for item in batch if isinstance(item, Signal) and item.status is Phase.FIRING)
-        intake.doubted = await incidents.take_doubted(db, tenant, (s.facts.event_key(s.key) for s in firing if s.facts))
+        firing = (key for signal in signals if signal.status is Phase.FIRING for key in intake.event_keys(signal))
+        intake.doubted = await incidents.take_doubted(db, tenant, firing)
         verdicts = [AlertVerdict(intake.hear(item)) if isinstance(item, Signal) else item for item in batch]
         await episodes.save(db, intake)
         await notices.add(db, intake.notices, intake.now + TIME_TO_PUBLISH)
-        owed |= await notices.of_keys(db, tenant, keys)
+        owed |= await notices.of_keys(db, tenant, keys | {episode.key for episode in latest})
     return verdicts
 
 

@@ -35,6 +35,7 @@ class Mapper:
     def __init__(self, settings: AlertSettings, tenant: str, default_scope: str | None, now: datetime) -> None:
         self._mapping, self._timeout = settings.mapping(tenant), settings.resolve_timeout
         self._tenant, self._default_scope, self._now = tenant, default_scope, now
+        self._digest = digest([self._mapping.key, self._mapping.scope, self._mapping.replica_labels])
         self.failed_templates = 0
 
     def signal(self, alert: Alert) -> Signal:
@@ -50,7 +51,11 @@ class Mapper:
         series = digest(labels)
         sender = digest([alert.host, replica]) if alert.host or replica else ""
         key = _key(self._fill(self._mapping.key, variables) or series)
-        return Signal(key, status, facts, series, sender, alert.started_at, ended_at, valid_until)
+        times, origin = (
+            (alert.started_at, ended_at, valid_until),
+            digest([alert.labels, alert.host, self._default_scope]),
+        )
+        return Signal(key, status, facts, series, sender, *times, origin=origin, mapping=self._digest)
 
     def _facts(self, alert: Alert, labels: dict[str, str], variables: Variables) -> Facts:
         mapping = self._mapping

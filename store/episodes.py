@@ -27,11 +27,15 @@ _SHOWN = [field.name for field in msgspec.structs.fields(EpisodeReport) if field
 _WAIT_FOR_KEY = timedelta(minutes=1)
 
 
-async def lock_latest(db: Session, tenant: str, keys: Collection[str]) -> list[Episode]:
-    """Nobody else can open or change an episode of these keys until the transaction ends."""
+async def lock_latest(db: Session, tenant: str, keys: Collection[str], origins: Collection[str]) -> list[Episode]:
+    """Nobody else can open or change an episode of these keys until the transaction ends.
+
+    It also takes the open ones that these origins have fired in, under whatever key.
+    """
     hashes = [db.hasher.key(tenant, key) for key in keys]
     await db.run("lock_alert_keys", tenant=tenant, keys=hashes)
-    return _readable(db, await db.run("lock_latest_episodes", keys=hashes))
+    sought = [db.hasher.key(tenant, origin) for origin in origins]
+    return _readable(db, await db.run("lock_latest_episodes", keys=hashes, origins=sought))
 
 
 async def take_due(db: Session, now: datetime, limit: int) -> list[Episode]:
@@ -40,6 +44,7 @@ async def take_due(db: Session, now: datetime, limit: int) -> list[Episode]:
 
 async def save(db: Session, changes: EpisodeChanges) -> None:
     whole, heard = [], []
+    origins: list[tuple[bytes, str, str]] = []
     for e in changes.touched.values():
         latest = e.heard_at, e.check_at, e.is_latest, FIRINGS.seal(db.keyring, e.firings, e.tenant, e.id.encode())
         if e.id in changes.changed:
@@ -47,10 +52,12 @@ async def save(db: Session, changes: EpisodeChanges) -> None:
             standing = e.facts.severity, e.status, e.ending, e.events, e.opened_at, e.changed_at
             sealed = FACTS.seal(db.keyring, (e.key, e.facts, e.earlier), e.tenant, e.id.encode())
             whole.append((*names, *standing, sealed, *latest))
+            origins += ((db.hasher.key(e.tenant, origin), e.id, e.tenant) for origin in e.origins)
         else:
             heard.append((e.id, *latest))
     if whole:
         await db.run("save_episodes", rows=whole)
+        await db.run("save_episode_origins", episodes=list(changes.changed), rows=origins)
     if heard:
         await db.run("touch_episodes", **columns("id heard_at check_at is_latest sealed_firings", heard))
 

@@ -163,6 +163,7 @@ LIFETIMES: dict[str, Sliced | Swept | Kept] = {
     "work": UNDER_WAY,
     "arriving_receipts": UNDER_WAY,
     "notices": UNDER_WAY,
+    "episode_origins": UNDER_WAY,
     "broadcast_audiences": UNDER_WAY,
     "broadcast_news": UNDER_WAY,
     "outbox": UNDER_WAY,

@@ -4,7 +4,12 @@ INSERT INTO alert_keys SELECT key, :tenant FROM unnest(:keys::bytea[]) AS key OR
 ON CONFLICT (key) DO UPDATE SET tenant = excluded.tenant WHERE false;
 
 -- name: lock_latest_episodes
-SELECT * FROM episodes WHERE key = ANY(:keys::bytea[]) AND is_latest AND sealed IS NOT NULL FOR UPDATE;
+-- Sorted too, since an episode that is found by an origin has no lock on its key.
+SELECT * FROM episodes WHERE id = ANY(ARRAY(
+    SELECT id FROM episodes WHERE key = ANY(:keys::bytea[]) AND is_latest
+    UNION ALL SELECT episode FROM episode_origins WHERE origin = ANY(:origins::bytea[])
+)) AND is_latest AND sealed IS NOT NULL
+ORDER BY id FOR UPDATE;
 
 -- part: episodes_due
 FROM episodes WHERE check_at <= :now ORDER BY check_at
@@ -22,6 +27,14 @@ ON CONFLICT (id) DO UPDATE SET
     severity = excluded.severity, status = excluded.status, ending = excluded.ending, events = excluded.events,
     changed_at = excluded.changed_at, sealed = excluded.sealed, heard_at = excluded.heard_at,
     check_at = excluded.check_at, is_latest = excluded.is_latest, sealed_firings = excluded.sealed_firings;
+
+-- name: save_episode_origins
+-- They replace those that these episodes had.
+WITH gone AS (
+    DELETE FROM episode_origins WHERE episode = ANY(:episodes::text[])
+        AND (origin, episode) NOT IN (SELECT origin, episode FROM unnest(:rows::episode_origins[]))
+)
+INSERT INTO episode_origins SELECT * FROM unnest(:rows::episode_origins[]) ON CONFLICT DO NOTHING;
 
 -- name: touch_episodes
 UPDATE episodes e

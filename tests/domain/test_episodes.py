@@ -287,3 +287,47 @@ def test_an_alert_past_an_events_limits_is_trimmed(night):
 @given(st.dictionaries(st.sampled_from(["alertname", "scope", "severity", "instance"]) | st.text(), st.text()))
 def test_any_labels_make_an_event(labels):
     assert Night().send(0, Format.PROMETHEUS, [{"labels": labels | {"always": "one"}}]).status == "firing"
+
+
+REMAPPED = [
+    {"key": "{{ labels.alertname }}"},
+    {"scope": "{{ labels.site }}", "kind": "site.down"},
+    {"replica_labels": "site"},
+]
+
+
+@pytest.mark.parametrize("settings", REMAPPED)
+@pytest.mark.parametrize("sender", [Night.webhook, Night.prometheus])
+@pytest.mark.parametrize("is_sent_again", [False, True])
+def test_a_resolve_closes_what_its_firing_opened_under_another_mapping(night, settings, sender, is_sent_again):
+    first = sender(night, 0, 0, site="north")
+    night.settings = Night(**settings).settings
+    if is_sent_again:
+        sender(night, 60, 0, site="north")
+    last = sender(night, 120, 0, 120, site="north")
+    sender(night, 121, 0, site="north")  # overtaken by its resolve
+    sender(night, 180, 0, 120, site="north")
+    assert night.told == "firing:0 resolved:0"
+    assert (last.kind, last.key, last.scope) == (first.kind, first.key, first.scope)
+    again = sender(night, 1000, 1000, site="north")
+    assert (again.status, again.key != first.key) == ("firing", True)
+
+
+def test_alerts_that_a_new_mapping_parts_end_their_episode_together():
+    night = Night(key="{{ labels.alertname }}")
+    for site in "ab":
+        night.webhook(0, 0, site=site)
+    night.settings = AlertSettings()
+    night.webhook(60, 0, 60, site="a")
+    assert night.told == "firing:0"
+    night.webhook(1000, 1000, site="b")  # its resolve was missed
+    assert night.told.startswith("firing:0 resolved:0 firing:")
+    assert night.events[-1].key != "Down"
+
+
+def test_a_pagers_resolve_closes_its_trigger_in_each_scope_that_it_was_given(night):
+    night.pager(0, "trigger", source="north")
+    night.settings = Night(scope="{{ labels.source }}").settings
+    night.pager(60, "trigger", source="north")
+    night.pager(120, "resolve")
+    assert night.told == "firing:0 firing:1 resolved:0 resolved:1"

@@ -41,6 +41,7 @@ NOT_SEALED = {
     "deliveries": "id digest owner endpoint destination message_id link follows trace_id",
     "dead_letters": "id",
     "doubted_keys": "key",
+    "episode_origins": "origin",
     "episodes": "key",
     "erasures": "person inbox addresses",
     "event_identities": "fingerprint",
