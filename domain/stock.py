@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -139,7 +139,7 @@ class Stock:
                     owners = _owners(before, shelves[name], sections.get(Section.PEOPLE, ()))
                     vars(tenants[name])["owners"] = owners
                 if before:
-                    _keep_indexes(before, tenants[name], sections.keys())
+                    _keep_indexes(before, tenants[name], sections)
             else:
                 tenants.pop(name, None)
         return Stock(shelves, tenants, self.keeps_owners)
@@ -152,15 +152,19 @@ def _owners(before: Tenant | None, shelves: Shelves, changed: Iterable[Item]) ->
     return before.owners.after((id, before.people.get(id), people.get(id)) for id in {item.name for item in changed})
 
 
-def _keep_indexes(before: Tenant, after: Tenant, changed: Collection[Section]) -> None:
+def _keep_indexes(before: Tenant, after: Tenant, changed: Mapping[Section, list[Item]]) -> None:
     """Or the router would stop to make them all again for each new device."""
     made = vars(before)
     for index, sections in _MADE_FROM.items():
         if index in made and sections.isdisjoint(changed):
             vars(after)[index] = made[index]
     if "noise" in made and Section.SETTINGS not in changed:
-        for section in {Section.SILENCES, Section.OVERRIDES}.difference(changed):  # there can be thousands of each
-            setattr(after.noise, section.key, getattr(before.noise, section.key))
+        for section in (Section.SILENCES, Section.OVERRIDES):  # there can be thousands of each
+            old = getattr(before.noise, section.key)
+            if section in changed:
+                getattr(after.noise, section.key).follow(old, [item.name for item in changed[section]])
+            else:
+                setattr(after.noise, section.key, old)
 
 
 def _rules(shelves: Shelves) -> tuple[Rule, ...]:

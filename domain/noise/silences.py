@@ -1,21 +1,23 @@
 """Which silence holds for an event, and which overrides."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
-from typing import Generic
 
 from ..events import Event
-from ..selector_index import SelectorIndex
 from .controls import Control, Override, Silence
-from .spans import EVER, NEVER, T, leaves_off, placed
+from .spans import EVER, NEVER, leaves_off
+from .unexpired import Alike, Unexpired
 
 _MINUTE = timedelta(minutes=1)
-_SWEEP_AFTER = timedelta(minutes=10)
 
 
 class Silences:
     def __init__(self, silences: Mapping[str, Silence], tenant_zone: str) -> None:
-        self._unexpired, self._zone = _Unexpired(silences, tenant_zone) if silences else None, tenant_zone
+        self._unexpired, self._zone = Unexpired(silences, tenant_zone) if silences else None, tenant_zone
+
+    def follow(self, before: "Silences", changed: Collection[str]) -> None:
+        if self._unexpired and before._unexpired:
+            self._unexpired.follow(before._unexpired, changed)
 
     def covering(self, event: Event, now: datetime) -> tuple[str, datetime] | None:
         """The name of the one in force that lasts longest, and when it leaves off."""
@@ -23,11 +25,11 @@ class Silences:
         for alike in self._unexpired.find(event, now) if self._unexpired else ():
             if not alike.since <= now < alike.until:
                 self._look_again(alike, now)
-            if alike.longest and (longest is None or alike.longest[1] > longest[1]):
+            if alike.longest and (longest is None or _outlasts(alike.longest, longest)):
                 longest = alike.longest
         return longest
 
-    def _look_again(self, alike: "_Alike[Silence]", now: datetime) -> None:
+    def _look_again(self, alike: Alike[Silence], now: datetime) -> None:
         ends = [(name, end) for name, silence in alike.named if (end := leaves_off(silence, self._zone, now))]
         minute = now.replace(second=0, microsecond=0)  # periods start and end with one
         edges = [edge for _, silence in alike.named for edge in (silence.starts_at, silence.ends_at) if edge]
@@ -38,13 +40,17 @@ class Silences:
 
 class Overrides:
     def __init__(self, overrides: Mapping[str, Override], tenant_zone: str = "UTC") -> None:
-        self._unexpired = _Unexpired(overrides, tenant_zone) if overrides else None
+        self._unexpired = Unexpired(overrides, tenant_zone) if overrides else None
+
+    def follow(self, before: "Overrides", changed: Collection[str]) -> None:
+        if self._unexpired and before._unexpired:
+            self._unexpired.follow(before._unexpired, changed)
 
     def covering(self, event: Event, now: datetime) -> dict[Control, str]:
         """What the event bypasses, each with the name of an override that says so."""
         if self._unexpired is None:
             return {}
-        fitting = (named for alike in self._unexpired.find(event, now) for named in alike.named)
+        fitting = sorted(named for alike in self._unexpired.find(event, now) for named in alike.named)
         in_force = ((name, one) for name, one in fitting if (one.starts_at or EVER) <= now < one.ends_at)
         return {control: name for name, override in in_force for control in override.bypass}
 
@@ -57,38 +63,6 @@ class Overrides:
         return min((start for start in starts if start > now), default=NEVER)
 
 
-class _Alike(Generic[T]):
-    """Those with one selector. `longest` is known from `since` to `until`."""
-
-    def __init__(self) -> None:
-        self.named: list[tuple[str, T]] = []
-        self.longest: tuple[str, datetime] | None = None
-        self.since = self.until = EVER
-
-
-class _Unexpired(Generic[T]):
-    """An index that is made when it is first needed, and again when some have been expired for a while."""
-
-    def __init__(self, items: Mapping[str, T], tenant_zone: str) -> None:
-        self._zone = tenant_zone
-        self._items: Mapping[str, T] = items
-        self._index: SelectorIndex[_Alike[T]] = SelectorIndex(())
-        self._since = self._until = EVER
-
-    def find(self, event: Event, now: datetime) -> list[_Alike[T]]:
-        if not self._since <= now < self._until:
-            self._build(now)
-        return self._index.find(event)
-
-    def _build(self, now: datetime) -> None:
-        groups: dict[object, _Alike[T]] = {}
-        since, first_end = EVER, NEVER - _SWEEP_AFTER
-        for name, written in sorted(self._items.items()):
-            item = placed(written, self._zone)
-            if (end := item.ends_at or NEVER) <= now:
-                since = max(since, end)
-            else:
-                first_end = min(first_end, end)
-                groups.setdefault(item.match.identity, _Alike()).named.append((name, item))
-        self._index = SelectorIndex((alike.named[0][1].match, alike) for alike in groups.values())
-        self._since, self._until = since, first_end + _SWEEP_AFTER
+def _outlasts(one: tuple[str, datetime], other: tuple[str, datetime]) -> bool:
+    """A tie goes by name, so that every worker names the same."""
+    return one[1] > other[1] or (one[1] == other[1] and one[0] < other[0])

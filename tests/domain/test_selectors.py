@@ -190,6 +190,20 @@ def test_the_index_finds_what_a_scan_finds(count):
     assert found >= count * (count > 3)
 
 
+def test_an_index_and_each_of_its_successors_find_what_a_scan_finds():
+    rng, editions = random.Random(5), [(SelectorIndex(()), {})]
+    for _ in range(60):
+        index, held = editions[-1]
+        changes = {n: (any_selector(rng), n) if rng.random() < 0.7 else None for n in rng.sample(range(60), 3)}
+        editions.append((index.after(changes), {n: entry for n, entry in (held | changes).items() if entry}))
+    found = 0
+    for index, held in editions:
+        for one in (any_event(rng) for _ in range(10)):
+            assert index.find(one) == [n for n in sorted(held) if held[n][0].fits(one)]
+            found += len(index.find(one))
+    assert found > 100
+
+
 @pytest.mark.parametrize(
     "written",
     [
@@ -204,8 +218,13 @@ def test_the_index_finds_what_a_scan_finds(count):
     ],
 )
 def test_of_a_thousand_selectors_only_a_few_are_tried(written, monkeypatch):
-    index, tried, fits = SelectorIndex((selector(**written(n)), n) for n in range(1000)), [], Selector.fits
+    entries, tried, fits = [(selector(**written(n)), n) for n in range(1000)], [], Selector.fits
+    at_once, one_by_one = SelectorIndex(entries), SelectorIndex(())
+    for entry in entries[:200]:
+        one_by_one = one_by_one.after({entry[1]: entry})
     monkeypatch.setattr(Selector, "fits", lambda self, event: tried.append(self) or fits(self, event))
     labels = {"env": "prod", "host": "db-7.east", "flag7": "", "team": "t7", "rack": "r0", "hall": "h0"}
-    assert index.find(event("app7.down", scope="site-7", labels=labels)) == [7]
-    assert len(tried) <= 3
+    for index, few in ((at_once, 3), (one_by_one, 6)):
+        tried.clear()
+        assert index.find(event("app7.down", scope="site-7", labels=labels)) == [7]
+        assert len(tried) <= few

@@ -68,6 +68,10 @@ def test_what_is_remembered_between_events_never_changes_an_answer():
         written[str(n)] = silence(match={"kind": rng.choice("ab*")}, starts_at=first, ends_at=last, during=during)
     silences, answers = Silences(written, "Europe/London"), set()
     for now in [*sorted(moment() for _ in range(1000)), *(moment() for _ in range(200))]:
+        if rng.random() < 0.05:
+            name, other = rng.sample(sorted(written), 2)
+            written, before = written | {name: written[other], other: written[name]}, silences
+            (silences := Silences(written, "Europe/London")).follow(before, [name, other])
         ends = {name: leaves_off(one, "Europe/London", now) for name, one in written.items()}
         latest = max((end for name, end in ends.items() if end and written[name].match.kind != ("b",)), default=None)
         found = silences.covering(event("a"), now)

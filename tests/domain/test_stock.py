@@ -98,6 +98,26 @@ def test_an_edit_costs_no_more_beside_many_rules_and_silences():
     assert calls_to_edit_and_route(200) < 1.5 * calls_to_edit_and_route(20)
 
 
+def calls_to_follow_one_silence(size):
+    def silence(n, **span):
+        return item(Section.SILENCES, f"s{n}", match={"kind": "a", "labels": {"host": f"db-{n}"}}, **SPAN | span)
+
+    answers(stock := EMPTY.after(map(silence, range(size))))
+    edits = [silence(size), silence(1)._replace(value=None), silence(2, ends_at=NOW)]
+    with cProfile.Profile() as profile:
+        for edit in edits:
+            stock = stock.after([edit])
+            silences = stock.tenants["acme"].noise.silences
+            for seconds in (1, -1):  # batches overlap
+                silences.covering(EVENT, NOW + timedelta(seconds=seconds))
+        silences.covering(EVENT, NOW + timedelta(minutes=20))  # the one that has ended is swept out
+    return pstats.Stats(profile).total_calls
+
+
+def test_a_silence_that_changes_or_expires_costs_no_more_beside_many():
+    assert calls_to_follow_one_silence(200) < 1.5 * calls_to_follow_one_silence(20)
+
+
 def test_no_hint_is_sought_among_very_many_names():
     names = [f"person-{n}" for n in range(10_000)]
     assert (did_you_mean("persn-7", names[:10]), did_you_mean("persn-7", names)) == ("; did you mean 'person-7'?", "")
