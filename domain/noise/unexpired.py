@@ -39,7 +39,8 @@ class _Edition(Generic[T]):
     until: datetime = NEVER
 
     def after(self, changes: Iterable[tuple[str, T | None]], now: datetime) -> "_Edition[T]":
-        ends, since, cutoff = self.ends.copy(), self.since, now - _OVERLAP
+        ends: dict[str, tuple[datetime, object]] = self.ends.copy()
+        since, cutoff = self.since, now - _OVERLAP
         touched: dict[object, dict[str, T]] = {}
 
         def members(identity: object) -> dict[str, T]:
@@ -53,8 +54,8 @@ class _Edition(Generic[T]):
             if item and (end := item.ends_at or NEVER) <= cutoff:
                 since = max(since, end)
             elif item:
-                ends[name] = end, (identity := item.match.identity)
-                members(identity)[name] = item
+                ends[name] = end, item.match.identity
+                members(ends[name][1])[name] = item
 
         groups, numbers = self.groups.copy(), count(self.next_number)
         entries: dict[int, tuple[Selector, Alike[T]] | None] = {}
