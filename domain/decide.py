@@ -79,10 +79,13 @@ def _note_in_history(state: State, record: KeyRecord, proposal: Proposal, decisi
     """The latest event of a key also says what that key inhibits."""
     event = proposal.event
     is_latest = all(seen.position < event.position for seen in record.history.values())
+    is_latest = is_latest and (record.firing is None or record.firing < event.position)
     record.history = order.with_event(record.history, event, decision.deliveries, now)
     fires_now = event.status is Phase.FIRING and not proposal.is_for_later
     if is_latest and (fires_now or event.status is Phase.RESOLVED):
-        record.inhibits, decision.freed = inhibition.note(proposal.tenant, state.tallies, event, record.inhibits, now)
+        record.firing = event.position if fires_now else None
+        record.inhibits, freed = inhibition.note(proposal.tenant, state.tallies, event, record.inhibits, now, now)
+        decision.freed += freed
 
 
 def _note_faulty_wording(decision: Decision) -> None:
@@ -130,7 +133,7 @@ def _take_back(state: State, proposal: Proposal, decision: Decision, now: dateti
         state.namesakes[name].append(Namesake(event.kind, event.scope, now))
     if own := withdrawal_by(event):
         state.withdrawals.setdefault((event.tenant, own.event_id), []).append(own)
-        decision.withdrawal = own
+        decision.withdrawal, decision.freed = own, inhibition.take_back(event.tenant, state.tallies, own, now)
         decision.recalls = own.recalls(state.namesakes.get((event.tenant, own.event_id), []))
         what = "whatever has not gone yet of" if decision.recalls else "in advance, since it has not arrived,"
         decision.notes.append(f"it takes back {what} the event {own.event_id}")

@@ -57,13 +57,13 @@ class Proposal:
         self.screen.add_needs(needs, (*self.deliveries, *self.standing.values(), *self.trial))
         if earlier := event.replaces or event.cancels:
             needs.namesakes.add((event.tenant, earlier.id))
+            if self.tenant.inhibitions:
+                needs.tallies.add(inhibition.whereabouts_name(event.tenant, earlier.id))
         if event.key is not None and self.cause is event:
             record = state.key_of(event)
-            needs.tallies.update(record.inhibits)
+            needs.tallies.update(inhibition.tallies_to_note(self.tenant, event, record.inhibits))
             if record.history:
                 needs.sequels.update(order.sequels_to_hold(record.history, event, self.deliveries, now))
-            for name, rule in inhibition.as_source(self.tenant, event):
-                needs.tallies.add(inhibition.tally_name(name, rule, event))
 
     def send_nothing(self) -> None:
         self.deliveries, self.seats = [], {}

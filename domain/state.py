@@ -34,6 +34,7 @@ class Membership(NamedTuple):
 class KeyRecord(Struct, omit_defaults=True):
     history: KeyHistory = {}
     hearing: Hearing = struct_field(default_factory=Hearing)
+    firing: Position | None = None  # of its latest firing, told or not, until that is resolved
     inhibits: tuple[TallyName, ...] = ()
     incidents: dict[str, str] = {}  # by scope, the id of the latest of the events that it groups
     firing_in: dict[str, Membership] = {}  # by incident

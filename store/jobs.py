@@ -19,6 +19,7 @@ class Pile(StrEnum):
     TIMELINES = auto()
     OUTBOX = auto()
     OUTCOMES = auto()
+    SEARCHES = auto()
 
 
 async def calls(db: Session, now: datetime) -> set[str]:

@@ -164,6 +164,7 @@ LIFETIMES: dict[str, Sliced | Swept | Kept] = {
     "arriving_receipts": UNDER_WAY,
     "notices": UNDER_WAY,
     "episode_origins": UNDER_WAY,
+    "source_searches": UNDER_WAY,
     "broadcast_audiences": UNDER_WAY,
     "broadcast_news": UNDER_WAY,
     "outbox": UNDER_WAY,

@@ -15,6 +15,7 @@ from ..domain.events import Event, Phase
 from ..domain.incidents import holds
 from ..domain.incidents.follow_ups import digest_lines
 from ..domain.incidents.seats import possible_seats
+from ..domain.noise.tallies import TallyName, Whereabouts
 from ..domain.preferences import Choices, Subject
 from ..domain.proposals import Proposal, is_counted, propose
 from ..domain.readers import subjects_of
@@ -130,6 +131,13 @@ class Loader:
         """For deliveries that have no proposal. Each comes with its tenant."""
         await self._load_subjects({subject for reader in readers for subject in subjects_of(self._catalogue, *reader)})
 
+    async def load_tallies(self, names: set[TallyName]) -> None:
+        """With any that they name."""
+        known = self.state.tallies.known
+        while names := names - known.keys():
+            known |= (found := await tallies.load(self._db, names))
+            names = {name for each in found.values() if isinstance(each, Whereabouts) for name in each.sources}
+
     async def keep(self) -> None:
         db, rows = self._db, []
         for tenant, name in self.state.changed_keys:
@@ -193,7 +201,7 @@ class Loader:
     async def _load(self, needs: Needs) -> None:
         state = self.state
         await self._load_subjects(needs.subjects)
-        state.tallies.known |= await tallies.load(self._db, needs.tallies - state.tallies.known.keys())
+        await self.load_tallies(needs.tallies)
         namesakes: dict[Pair, list[Namesake]] = {name: [] for name in needs.namesakes - state.namesakes.keys()}
         for tenant, event_id, *fields in await self._by_id("namesakes", namesakes):
             namesakes.get((tenant, event_id), []).append(Namesake(*fields))

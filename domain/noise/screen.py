@@ -118,9 +118,9 @@ class Screen:
     def _inhibition_verdict(self, *, is_kept: bool) -> tuple[Transition, TallyName] | None:
         if not self._targets or self._inhibitor is None:
             return None
-        name, tally, source = self._inhibitor
-        detail = f"by the event {source.event_id}, under the inhibition {name}"
-        return _held_back(Reason.INHIBITED, detail, source.until if is_kept else None), tally
+        name, tally, source, until = self._inhibitor
+        detail = f"by the event {source}, under the inhibition {name}"
+        return _held_back(Reason.INHIBITED, detail, until if is_kept else None), tally
 
     def _in_a_storm(self, delivery: Delivery) -> Transition | None:
         if not delivery.handling.watches:

@@ -63,7 +63,7 @@ class OpenDigest(Tally):
 
 class Source(Struct, frozen=True, array_like=True):
     event_id: str
-    until: datetime
+    fired_at: datetime
 
 
 Rank = tuple[Severity, bool]  # of a source, with whether it is a target too
@@ -78,7 +78,17 @@ class Sources(Tally):
         return next((rank for rank, alike in self.firing.items() if alike.pop(key, None)), None)
 
 
-AnyTally = Meter | Storm | OpenDigest | Sources
+class Whereabouts(Tally):
+    """Where the events of one id are sources, for one that takes them back and does not know their key."""
+
+    by_kind: dict[str, tuple[str | None, str, tuple[TallyName, ...]]] = {}  # its scope, its key, and the `Sources`
+
+    @property
+    def sources(self) -> set[TallyName]:
+        return {name for _, _, names in self.by_kind.values() for name in names}
+
+
+AnyTally = Meter | Storm | OpenDigest | Sources | Whereabouts
 T = TypeVar("T", bound=AnyTally)
 
 

@@ -6,3 +6,23 @@ CREATE TABLE episode_origins (
     PRIMARY KEY (origin, episode)
 );
 CREATE INDEX ON episode_origins (episode);
+
+-- After an inhibition is written, the ledger is searched for the sources that were already firing, the newest first.
+CREATE TABLE source_searches (
+    tenant text COLLATE "C" NOT NULL,
+    revision integer NOT NULL,
+    passes integer NOT NULL DEFAULT 0,
+    -- The last event that it has read.
+    received_at timestamptz NOT NULL DEFAULT '9999-01-01Z',
+    sequence bigint NOT NULL DEFAULT 0,
+    stored_at timestamptz NOT NULL DEFAULT '9999-01-01Z',
+    stream text COLLATE "C" NOT NULL DEFAULT '',
+    PRIMARY KEY (tenant, revision)
+);
+CREATE FUNCTION search_for_sources() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO source_searches VALUES (NEW.tenant, NEW.revision) ON CONFLICT DO NOTHING;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER inhibition_written AFTER INSERT ON catalogue_items FOR EACH ROW
+WHEN (NEW.section = 'inhibitions' AND NOT NEW.is_removed) EXECUTE FUNCTION search_for_sources();

@@ -29,6 +29,7 @@ WHERE id = ANY(ARRAY(SELECT id FROM timers WHERE tally = ANY(:tallies::bytea[]) 
 
 -- name: wake_outdated_holds
 -- Steps from one tenant's kind of hold to the next, so the cost does not grow with the number of holds.
+-- A change to inhibitions counts once their sources have been found, or that has taken ten seconds.
 WITH RECURSIVE tour AS (
     (SELECT tenant, held_for FROM timers WHERE held_for IS NOT NULL ORDER BY 1, 2 LIMIT 1)
     UNION ALL
@@ -45,7 +46,11 @@ WHERE id = ANY(ARRAY(
             SELECT max(revision) FROM catalogue_items i
             WHERE (i.section, i.tenant) = (basis.section, tour.tenant) AND i.section <> 'people'
         )) AS revision
-        FROM unnest(:reason::text[], :section::text[]) AS basis (reason, section) WHERE basis.reason = tour.held_for
+        FROM unnest(:reason::text[], :section::text[]) AS basis (reason, section)
+        WHERE basis.reason = tour.held_for AND (basis.section <> 'inhibitions' OR NOT EXISTS (
+            SELECT FROM source_searches JOIN tenant_revisions USING (tenant, revision)
+            WHERE tenant = tour.tenant AND created_at > :now::timestamptz - interval '10 seconds'
+        ))
     ) changed
     CROSS JOIN LATERAL (
         SELECT id FROM timers WHERE (tenant, held_for) = (tour.tenant, tour.held_for) AND revision < changed.revision

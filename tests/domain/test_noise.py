@@ -197,6 +197,17 @@ def test_a_source_lets_go_when_it_becomes_less_severe_or_its_resolve_is_schedule
     assert (len(world.last.freed), world.fate(61)) == (1, "goes")
 
 
+@pytest.mark.parametrize("how", ["cancels", "replaces"])
+def test_a_source_lets_go_when_its_latest_firing_is_taken_back(how):
+    world = World(inhibitions={"i": {"source": {"kind": "site.down"}}})
+    for id in ("first", "second"):
+        world.decide(kind="site.down", key="s", id=id)
+    world.decide(kind="site.oops", **{how: "first"})
+    assert (len(world.last.freed), world.fate()) == (0, "inhibited")
+    world.decide(kind="site.oops", **{how: "second"})
+    assert (len(world.last.freed), world.fate()) == (1, "goes")
+
+
 def test_a_storm_lasts_until_the_rate_has_stayed_low():
     world = World(storm_breakers={"b": {"limit": 2, "per": "1m"}})
     assert [world.fate(at) for at in (0, 1, 2, 61.5, 63, 200)] == ["goes", "goes", "storm", "storm", "goes", "goes"]
