@@ -63,7 +63,7 @@ async def backtest(
 
     async def lines() -> AsyncGenerator[list[Line], None]:
         yield [ProgressLine(0, span.start, 0)]
-        await past.load_surroundings()
+        await past.load_surroundings(span.start)
         findings = await asyncio.to_thread(Findings, wanted, tenant, stock, changes, call.store.hasher)
         listeners = findings.add_delivery if wanted.listing == "deliveries" else None, findings.add_difference
         test = await asyncio.to_thread(Backtest, stock, tenant, changes, past, span.start, span.since, *listeners)

@@ -44,7 +44,7 @@ async def blocks(db: Session, endpoints: Sequence[Endpoint]) -> dict[Endpoint, B
 async def lift(db: Session, endpoint: Endpoint, now: datetime) -> bool:
     """On that one channel: a text that arrives says nothing of a call."""
     hashed = db.hasher.endpoint(endpoint.spelling)
-    return await suppressions.lift_on(db, endpoint.tenant, endpoint.channel, hashed, now)
+    return bool(await suppressions.lift(db, endpoint.tenant, [hashed], now, endpoint.channel))
 
 
 async def take_unreported(db: Session, blocked: Mapping[Endpoint, Block], limit: int) -> list[Endpoint]:

@@ -108,6 +108,8 @@ LIFETIMES: dict[str, Sliced | Swept | Kept] = {
     "dead_letters.sealed": Swept(Period.CONTENT, "received_at < $1"),
     "broadcasts.sealed": Swept(Period.CONTENT, _RUN_ENDED),
     "episodes.sealed": Swept(Period.CONTENT, _ALERT_ENDED),
+    "former_preferences": Swept(Period.CONTENT, "until < $1"),
+    "former_suppressions": Swept(Period.CONTENT, "until < $1"),
     "attempts": Sliced(Period.DETAIL),
     "broadcast_pages": Swept(Period.DETAIL, f"(SELECT {_RUN_ENDED} FROM broadcasts WHERE number = t.run)"),
     "tasks": Swept(Period.DETAIL, "finished_at < $1"),

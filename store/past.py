@@ -1,6 +1,6 @@
 """Reads what happened to one tenant, the oldest first. No connection is held between two pages."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ from ..domain.addresses import Channel
 from ..domain.events import Event, Phase
 from ..domain.incidents.records import Entry
 from ..domain.items import Item
+from ..domain.noise.spans import NEVER
 from ..domain.preferences import Choices, Subject
 from ..domain.proposals import ONLY_ENTERED
 from ..domain.rehearsal.answers import EVENTS_CONSULTED, Answer, command_behind
@@ -38,25 +39,40 @@ class Absence(Enum):
 class Past(Surroundings):
     def __init__(self, store: Store, tenant: str) -> None:
         self._store, self._tenant = store, tenant
-        self._choices: dict[bytes, bytes] = {}  # sealed, by subject
-        self._suppressions: dict[tuple[bytes, str], datetime] = {}
-        self._open_choices = lru_cache(4096)(self._find_choices)
+        # Each version with when it ended, the oldest first.
+        self._choices = defaultdict[bytes, list[tuple[datetime, bytes]]](list)  # sealed, by subject
+        self._suppressions = defaultdict[tuple[bytes, str], list[tuple[datetime, datetime]]](list)  # with its start
+        self._versions_of, self._opened = lru_cache(4096)(self._find_versions), lru_cache(4096)(self._open_choices)
+        self._unopenable: set[bytes] = set()
         self.unreadable = Counter[str]()  # by what they are, apart from events
 
-    async def load_surroundings(self) -> None:
+    async def load_surroundings(self, start: datetime) -> None:
+        async for rows in self._pages("former_preferences", {"subject": b"", "until": start}, start=start):
+            for subject, until, content in rows:
+                self._choices[subject].append((until, content))
         async for rows in self._pages("tenants_preferences", {"subject": b""}):
-            self._choices.update((subject, content) for subject, content in rows)
-        async for rows in self._pages("tenants_suppressions", {"endpoint": b"", "channel": ""}):
-            self._suppressions.update(((endpoint, channel), since) for endpoint, channel, since in rows)
+            for subject, content in rows:
+                self._choices[subject].append((NEVER, content))
+        first: dict[str, Any] = {"endpoint": b"", "channel": ""}
+        async for rows in self._pages("former_suppressions", first | {"until": start}, start=start):
+            for endpoint, channel, since, until in rows:
+                self._suppressions[endpoint, channel].append((until, since))
+        async for rows in self._pages("tenants_suppressions", first):
+            for endpoint, channel, since in rows:
+                self._suppressions[endpoint, channel].append((NEVER, since))
         self.has_choices = bool(self._choices)
         async with self._store.session() as db:
             self.tombstones = await tombstones.since(db, [self._tenant], _LONG_AGO)
 
-    def choices_of(self, subject: Subject) -> Choices | None:
-        return self._open_choices(subject)
+    def choices_of(self, subject: Subject, now: datetime) -> Choices | None:
+        id, versions = self._versions_of(subject)
+        return next((self._opened(id, content) for until, content in versions if now < until), None)
 
-    def suppressed_since(self, channel: Channel, endpoint: str) -> datetime | None:
-        return self._suppressions.get((self._store.hasher.endpoint(endpoint), channel)) if self._suppressions else None
+    def is_suppressed(self, channel: Channel, endpoint: str, now: datetime) -> bool:
+        spans = (
+            self._suppressions.get((self._store.hasher.endpoint(endpoint), channel), ()) if self._suppressions else ()
+        )
+        return any(since <= now < until for until, since in spans)
 
     def hash(self, *parts: str) -> bytes:
         """So that a digest has the id that it has in the ledger."""
@@ -129,12 +145,14 @@ class Past(Surroundings):
                 return incidents.ENTRY.open(self._store.keyring, content, self._tenant, row)
         return None
 
-    def _find_choices(self, subject: Subject) -> Choices | None:
+    def _find_versions(self, subject: Subject) -> tuple[bytes, Sequence[tuple[datetime, bytes]]]:
         id = preferences.hash_of(self._store.hasher, subject)
+        return id, self._choices.get(id, ())
+
+    def _open_choices(self, id: bytes, content: bytes) -> Choices | None:
         try:
-            if content := self._choices.get(id):
-                return preferences.opened(self._store.keyring, content, self._tenant, id)
+            return preferences.opened(self._store.keyring, content, self._tenant, id)
         except Unopenable:
-            self.unreadable["Recipients' preferences"] += 1
-            del self._choices[id]
-        return None
+            self._unopenable.add(id)
+            self.unreadable["Recipients' preferences"] = len(self._unopenable)
+            return None

@@ -64,6 +64,7 @@ SEALED_COLUMNS = (
     _by("notices", "id"),
     _by("outbox", "id"),
     _by("preferences", "subject"),
+    _by("former_preferences", "subject", label="preferences"),  # copied from there, so it comes after
     _by("sign_ins", "hash"),
     _by("suppressions", "delivery_id", label="deliveries"),  # copied from there, so it comes after
     _by("tallies", "id"),

@@ -22,17 +22,13 @@ async def add(db: Session, causes: Sequence[tuple[Ref, str]], now: datetime) -> 
             await journal.note(db, ((tenant, Suppressed(*rest)) for tenant, *rest in added), now)
 
 
-async def lift(db: Session, tenant: str | None, endpoints: Sequence[bytes], now: datetime) -> list[tuple[str, bytes]]:
+async def lift(
+    db: Session, tenant: str | None, endpoints: Sequence[bytes], now: datetime, channel: str | None = None
+) -> list[tuple[str, bytes]]:
     """Returns the tenant and endpoint of each that it lifted."""
-    lifted = await db.run("lift_suppressions", tenant=tenant, endpoints=endpoints)
+    lifted = await db.run("lift_suppressions", tenant=tenant, endpoints=endpoints, channel=channel, now=now)
     await journal.note(db, ((tenant, Lifted(*rest)) for tenant, *rest in lifted), now)
     return [(row[0], row[1]) for row in lifted]
-
-
-async def lift_on(db: Session, tenant: str, channel: str, endpoint: bytes, now: datetime) -> bool:
-    if is_lifted := bool(await db.run("lift_suppression_on", endpoint=endpoint, tenant=tenant, channel=channel)):
-        await journal.note(db, [(tenant, Lifted(endpoint, channel))], now)
-    return is_lifted
 
 
 async def repeat(db: Session, changes: Sequence[tuple[str, Suppressed | Lifted, datetime]]) -> None:

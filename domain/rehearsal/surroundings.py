@@ -16,12 +16,12 @@ class Surroundings:
     has_choices = False
     tombstones: Mapping[str, Tombstones] = {}  # by tenant
 
-    def choices_of(self, subject: Subject) -> Choices | None:
-        """All that is on record today."""
+    def choices_of(self, subject: Subject, now: datetime) -> Choices | None:
+        """As they were on record then. If there were none yet, it may give the first that were."""
         return None
 
-    def suppressed_since(self, channel: Channel, endpoint: str) -> datetime | None:
-        return None
+    def is_suppressed(self, channel: Channel, endpoint: str, now: datetime) -> bool:
+        return False
 
     def hash(self, *parts: str) -> bytes:
         return hashlib.blake2b(repr(parts).encode(), digest_size=16).digest()
@@ -34,9 +34,9 @@ class ChoicesSoFar(Mapping[Subject, Choices]):
         self._surroundings, self._now = surroundings, now
 
     def __getitem__(self, subject: Subject) -> Choices:
-        if (choices := self._surroundings.choices_of(subject)) is None:
-            raise KeyError(subject)
         now = self._now()
+        if (choices := self._surroundings.choices_of(subject, now)) is None:
+            raise KeyError(subject)
         made = tuple(each for each in choices.made if each.at <= now)
         return replace(choices, made=made, keywords=tuple(each for each in choices.keywords if each.at <= now))
 

@@ -265,7 +265,7 @@ class World:
         d, now = parcel.delivery, self.now
         if d.expires_at and d.expires_at <= now:
             self._end(parcel, Status.EXPIRED, Reason.EXPIRED)
-        elif (since := self._surroundings.suppressed_since(d.channel, d.endpoint)) and since <= now:
+        elif self._surroundings.is_suppressed(d.channel, d.endpoint, now):
             self._end(parcel, Status.SUPPRESSED, Reason.ADDRESS_SUPPRESSED)
         elif d.incident and self._is_called_off(d):
             self._end(parcel, Status.CANCELLED, Reason.CALLED_OFF)

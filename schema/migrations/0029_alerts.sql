@@ -26,3 +26,20 @@ BEGIN
 END $$;
 CREATE TRIGGER inhibition_written AFTER INSERT ON catalogue_items FOR EACH ROW
 WHEN (NEW.section = 'inhibitions' AND NOT NEW.is_removed) EXECUTE FUNCTION search_for_sources();
+
+-- What was in force until it was changed or lifted, for backtests.
+CREATE TABLE former_preferences (
+    tenant text COLLATE "C" NOT NULL,
+    subject bytea NOT NULL,
+    until timestamptz NOT NULL,
+    sealed bytea NOT NULL,
+    PRIMARY KEY (tenant, subject, until)
+);
+CREATE TABLE former_suppressions (
+    tenant text COLLATE "C" NOT NULL,
+    endpoint bytea NOT NULL,
+    channel text NOT NULL,
+    since timestamptz NOT NULL,
+    until timestamptz NOT NULL,
+    PRIMARY KEY (tenant, endpoint, channel, until)
+);

@@ -1,9 +1,6 @@
 -- name: suppressions_of
 SELECT tenant, channel, endpoint, reason, since FROM suppressions WHERE endpoint = ANY(:endpoints::bytea[]);
 
--- name: lift_suppression_on
-DELETE FROM suppressions WHERE (endpoint, tenant, channel) = (:endpoint, :tenant, :channel) RETURNING endpoint;
-
 -- name: note_reported_contacts
 -- `id` has all that are suppressed now. Returns some that were not yet reported, and forgets those that have recovered.
 WITH recovered AS (

@@ -119,7 +119,8 @@ RETURNING id;
 DELETE FROM inbox_shelves WHERE owner = :inbox;
 
 -- name: erase_records_of_person
-WITH verified AS (DELETE FROM verifications WHERE (person, tenant) = (:person, :tenant))
+WITH verified AS (DELETE FROM verifications WHERE (person, tenant) = (:person, :tenant)),
+former AS (DELETE FROM former_preferences WHERE (tenant, subject) = (:tenant, :person))
 DELETE FROM preferences WHERE (subject, tenant) = (:person, :tenant);
 
 -- name: allow_erasing

@@ -53,3 +53,12 @@ SELECT subject, sealed FROM preferences WHERE subject > :subject AND tenant = :t
 SELECT endpoint, channel, since FROM suppressions
 WHERE endpoint >= :endpoint AND (endpoint, channel) > (:endpoint, :channel) AND tenant = :tenant
 ORDER BY endpoint, channel LIMIT :limit;
+
+-- name: former_preferences
+SELECT subject, until, sealed FROM former_preferences
+WHERE tenant = :tenant AND (subject, until) > (:subject, :until) AND until > :start ORDER BY subject, until LIMIT :limit;
+
+-- name: former_suppressions
+SELECT endpoint, channel, since, until FROM former_suppressions
+WHERE tenant = :tenant AND (endpoint, channel, until) > (:endpoint, :channel, :until) AND until > :start
+ORDER BY endpoint, channel, until LIMIT :limit;

@@ -63,8 +63,13 @@ ON CONFLICT DO NOTHING
 RETURNING tenant, endpoint, channel, reason, event_id, delivery_id;
 
 -- name: lift_suppressions
-DELETE FROM suppressions WHERE endpoint = ANY(:endpoints::bytea[]) AND (:tenant::text IS NULL OR tenant = :tenant)
-RETURNING tenant, endpoint, channel;
+WITH lifted AS (
+    DELETE FROM suppressions WHERE endpoint = ANY(:endpoints::bytea[]) AND (:tenant::text IS NULL OR tenant = :tenant)
+        AND (:channel::text IS NULL OR channel = :channel)
+    RETURNING *
+),
+kept AS (INSERT INTO former_suppressions SELECT tenant, endpoint, channel, since, :now FROM lifted ON CONFLICT DO NOTHING)
+SELECT tenant, endpoint, channel FROM lifted;
 
 -- name: suppressed_among
 SELECT tenant, channel, endpoint FROM suppressions WHERE endpoint = ANY(:endpoints::bytea[]);

@@ -107,6 +107,9 @@ async def live_through_an_hour(stack):
     await stack.routed()
     await stack.publish("link.down", id="inhibited", key="link-2")
     await wait(stack, 6)
+    opted = await stack.cli("preferences", "set", "--tenant", "acme", "--person", "di", "--on", "--channel", "email")
+    assert opted.status == 0, opted.err
+    await stack.publish("offer.x", id="after-opting-in")
     await stack.publish("limited.x", id="t-later")
     await stack.publish("site.down", id="site-up", key="site", status="resolved")
     await post(f"incidents/{second.incident}/resolve", **{"as": "ada"})
@@ -121,7 +124,7 @@ async def test_a_backtest_matches_what_happened_and_shows_what_a_change_would_do
     await live_through_an_hour(stack)
     real = await stack.deliveries(tenant="acme", reveal=True)
     assert Counter(d.reason or d.status for d in real) == {
-        "sent": 21,
+        "sent": 22,
         "over_throttle": 2,
         "digest": 2,
         "withdrawn": 1,
@@ -138,7 +141,7 @@ async def test_a_backtest_matches_what_happened_and_shows_what_a_change_would_do
     for side in ("current", "proposed"):
         assert Counter(tuple(map(line.get, (*LEDGER, "action"))) for line in lines if line["side"] == side) == ledger
     assert (report["changes"], report["differences"], report["warnings"]) == ([], 0, [])
-    assert report["messages"] == {"current": 21, "proposed": 21}
+    assert report["messages"] == {"current": 22, "proposed": 22}
     assert [rule["name"] for rule in report["idle_rules"]] == ["never"]
 
     # Each disk gets an incident of its own, Bo is paged too late to be needed, and gusts go nowhere.

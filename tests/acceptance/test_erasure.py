@@ -128,7 +128,7 @@ async def test_a_person_is_exported_and_then_erased_everywhere_and_nobody_else_l
         " WHERE table_schema = 'public' AND relkind IN ('r', 'p') AND NOT relispartition AND column_name LIKE 'sealed%'"
     )
     swept = {(holder.table, holder.field) for holder in (holders.SOURCES | holders.RECORDS).values()}
-    by_hash = {("deliveries", "sealed"), ("preferences", "sealed")}
+    by_hash = {("deliveries", "sealed"), ("preferences", "sealed"), ("former_preferences", "sealed")}
     of_nobody = {("secrets", "sealed"), ("tasks", "sealed"), ("episodes", "sealed_firings")}
     assert set(map(tuple, sealed)) - swept == by_hash | of_nobody
 

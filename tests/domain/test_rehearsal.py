@@ -125,8 +125,8 @@ def test_the_warm_up_fills_a_throttle_and_counts_for_nothing():
 
 def test_a_suppressed_address_leads_to_the_fallback_and_to_the_next_step_from_when_it_bounced():
     class Bounced(Surroundings):
-        def suppressed_since(self, channel, endpoint):
-            return NOW + timedelta(minutes=1) if endpoint == "ada@example.com" else None
+        def is_suppressed(self, channel, endpoint, now):
+            return endpoint == "ada@example.com" and now >= NOW + timedelta(minutes=1)
 
     same = items([rule("news", notify=ADA | {"fallback": "sms"}), rule("disk", escalate="night")])
     run = Run(same, same, Bounced())

@@ -46,6 +46,8 @@ NOT_SEALED = {
     "erasures": "person inbox addresses",
     "event_identities": "fingerprint",
     "events": "key",
+    "former_preferences": "subject",
+    "former_suppressions": "endpoint",
     "gathered": "digest delivery_id",
     "inbox_counted": "key",
     "inbox_items": "id owner group_key delivery_id",
@@ -141,7 +143,8 @@ async def fill(stack, config):
     for module in modules_of(sample_files):
         samples |= await module.samples(stack)
     await stack.publish("chain", key="k")
-    assert (await stack.cli("preferences", "set", "--person", "ada", "--channel", "sms", "--off")).status == 0
+    for choice in ("--on", "--off"):
+        assert (await stack.cli("preferences", "set", "--person", "ada", "--channel", "sms", choice)).status == 0
     for table in ("links", "handoffs WHERE sealed IS NOT NULL", "incident_changes", "heartbeats"):
         await stack.reaches(1, table)
     await service.stop()
