@@ -158,11 +158,11 @@ def _keep_indexes(before: Tenant, after: Tenant, changed: Mapping[Section, list[
     for index, sections in _MADE_FROM.items():
         if index in made and sections.isdisjoint(changed):
             vars(after)[index] = made[index]
-    if "noise" in made and Section.SETTINGS not in changed:
+    if "noise" in made and before.timezone == after.timezone:
         for section in (Section.SILENCES, Section.OVERRIDES):  # there can be thousands of each
             old = getattr(before.noise, section.key)
-            if section in changed:
-                getattr(after.noise, section.key).follow(old, [item.name for item in changed[section]])
+            if section in changed or Section.SETTINGS in changed:  # by which a backtest gets its own
+                getattr(after.noise, section.key).follow(old, [item.name for item in changed.get(section, ())])
             else:
                 setattr(after.noise, section.key, old)
 

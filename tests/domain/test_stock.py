@@ -4,6 +4,7 @@ import cProfile
 import gc
 import pstats
 import weakref
+from dataclasses import replace
 from datetime import timedelta
 
 from hypothesis import given
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from tocsin.domain import editing
 from tocsin.domain.addresses import Channel
 from tocsin.domain.events import Event, Position
-from tocsin.domain.items import Deployment, Item, declared_items
+from tocsin.domain.items import WHOLE, Deployment, Item, declared_items
 from tocsin.domain.sections import Section
 from tocsin.domain.stock import Stock
 from tocsin.domain.switches import categories_of
@@ -28,6 +29,7 @@ SPAN = {"starts_at": NOW - timedelta(hours=1), "ends_at": NOW + timedelta(hours=
 _FILE = checked({"providers": {"sim": {"type": "simulated"}}, "tenants": {"acme": {}}})[0].catalogue()
 _DEPLOYMENT = Deployment(_FILE.providers, _FILE.routing, _FILE.residency, _FILE.expire_after, {}, {})
 EMPTY = Stock().after(declared_items(_FILE, _DEPLOYMENT))
+SETTINGS = EMPTY.shelf("acme", Section.SETTINGS).item(WHOLE)
 
 
 def item(section, name, **plain):
@@ -103,7 +105,7 @@ def calls_to_follow_one_silence(size):
         return item(Section.SILENCES, f"s{n}", match={"kind": "a", "labels": {"host": f"db-{n}"}}, **SPAN | span)
 
     answers(stock := EMPTY.after(map(silence, range(size))))
-    edits = [silence(size), silence(1)._replace(value=None), silence(2, ends_at=NOW)]
+    edits = [silence(size), silence(1)._replace(value=None), silence(2, ends_at=NOW), SETTINGS]
     with cProfile.Profile() as profile:
         for edit in edits:
             stock = stock.after([edit])
@@ -121,3 +123,11 @@ def test_a_silence_that_changes_or_expires_costs_no_more_beside_many():
 def test_no_hint_is_sought_among_very_many_names():
     names = [f"person-{n}" for n in range(10_000)]
     assert (did_you_mean("persn-7", names[:10]), did_you_mean("persn-7", names)) == ("; did you mean 'person-7'?", "")
+
+
+def test_silences_are_placed_afresh_in_a_new_time_zone():
+    noon = NOW.replace(hour=12, minute=0, second=0, microsecond=0)
+    stock = EMPTY.after([item(Section.SILENCES, "s", match={"kind": "a"}, ends_at=f"{noon:%Y-%m-%d} 13:00")])
+    assert stock.tenants["acme"].noise.silences.covering(EVENT, noon)
+    stock = stock.after([SETTINGS._replace(value=replace(SETTINGS.value, timezone="Asia/Tokyo"))])
+    assert not stock.tenants["acme"].noise.silences.covering(EVENT, noon)
