@@ -1,5 +1,6 @@
 """Long work, which the scheduler does a step at a time."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any
@@ -51,6 +52,10 @@ class TaskReport(Struct):
         if number:
             counts = self.counts.setdefault(group, {})
             counts[what] = counts.get(what, 0) + number
+
+    def count_all(self, numbers: Mapping[tuple[str, str], int]) -> None:
+        for (group, what), number in numbers.items():
+            self.count(str(group), str(what), number)
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -83,13 +83,20 @@ async def warn_of_redrive(db: Session, letter: bytes) -> bool:
     return bool(await db.run("warn_of_dead_letter", id=letter, warning=_REDRIVEN))
 
 
-async def count_without_events(db: Session, tenant: str, resends: Sequence[Resend]) -> int:
-    return len(resends) - len(await _placed(db, tenant, resends))
+async def add_resends_in_doubt(
+    db: Session, tenant: str, resends: Sequence[Resend], at: datetime
+) -> tuple[int, list[Resend]]:
+    """Enters them as `unknown`, so that no retry or replay takes them for owed.
 
-
-async def add_resends_in_doubt(db: Session, tenant: str, resends: Sequence[Resend], at: datetime) -> int:
-    """Enters them as `unknown`, so that no retry or replay takes them for owed. Returns how many were new."""
-    placed, rows = await _placed(db, tenant, resends), []
+    Returns how many were new, and those whose events are not in the ledger.
+    """
+    found = await routing.originals(db, list({(tenant, each.kind, each.event_id) for each in resends}))
+    placed, lacking, rows = [], [], []
+    for each in resends:
+        if known := found.get((tenant, each.kind, each.event_id)):
+            placed.append((known.received_at, each))  # a recovery changes this time
+        else:
+            lacking.append(each)
     earlier = await contents.read(db, [Ref(tenant, when, each.follows) for when, each in placed if each.follows])
     for received_at, each in placed:
         followed = earlier.get(Ref(tenant, received_at, each.follows or b""))
@@ -98,10 +105,4 @@ async def add_resends_in_doubt(db: Session, tenant: str, resends: Sequence[Resen
     made = columns(" ".join(("received_at", "sealed", *Resend.__struct_fields__)), rows)
     ending = {"reason": RESTORED.reason, "detail": RESTORED.detail}
     count: int = await db.value("add_resends_in_doubt", tenant=tenant, at=at, **ending, **made)
-    return count
-
-
-async def _placed(db: Session, tenant: str, resends: Sequence[Resend]) -> list[tuple[datetime, Resend]]:
-    """Those whose events are in the ledger, each with when that was received. A recovery changes this time."""
-    found = await routing.originals(db, list({(tenant, each.kind, each.event_id) for each in resends}))
-    return [(known.received_at, each) for each in resends if (known := found.get((tenant, each.kind, each.event_id)))]
+    return count, lacking

@@ -86,10 +86,11 @@ class Redo:
                 await self._move(db, tenant, change, now, is_last_try)
             case Resent():
                 due = [each for each in change.deliveries if each.due_at <= self._until]
-                if (lacking := await restores.count_without_events(db, tenant, due)) and not is_last_try:
+                added, lacking = await restores.add_resends_in_doubt(db, tenant, due, now)
+                if lacking and not is_last_try:
                     raise _NotYet
-                self.counts["lost", "resent deliveries"] += lacking
-                self.counts["in doubt", "unknown"] += await restores.add_resends_in_doubt(db, tenant, due, now)
+                self.counts["in doubt", "unknown"] += added
+                self.counts["lost", "resent deliveries"] += len(lacking)
             case Redriven():
                 if not await restores.warn_of_redrive(db, change.letter):
                     raise _NotYet

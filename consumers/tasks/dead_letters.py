@@ -111,8 +111,7 @@ async def _route(
     for outcome, count in batch.outcomes.items():
         if outcome not in (EventOutcome.DEAD_LETTER, EventOutcome.CONFLICT):
             report.count("redriven", outcome, count)
-    for (group, what), count in doubts.items():
-        report.count(group, what, count)
+    report.count_all(doubts)
     for refusal in batch.refusals:
         report.count(_STILL_DEAD, refusal.reason)
     return batch.report() if keep else None

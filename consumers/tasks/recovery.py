@@ -6,7 +6,6 @@ by the policy for unknown outcomes.
 """
 
 from bisect import bisect_left
-from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -114,7 +113,7 @@ async def _route_some(context: Context, db: Session, report: TaskReport, recover
         await Router(then, *readers[key]).route(envelopes)
         recovery.gaps[key].next = max(recovery.gaps[key].next, envelopes[-1].sequence + 1)
         report.count("gap", "routed again", len(envelopes))
-    _count(report, redo.counts)
+    report.count_all(redo.counts)
 
 
 async def _redo_the_rest(context: Context, db: Session, report: TaskReport, recovery: Recovery) -> None:
@@ -123,13 +122,8 @@ async def _redo_the_rest(context: Context, db: Session, report: TaskReport, reco
     for _, name in await redo.owed():
         await redo.do(name, is_last_try=True)
         await db.stay_busy()
-    _count(report, redo.counts)
+    report.count_all(redo.counts)
     await suppressions.name_addresses(db, recovery.since)
-
-
-def _count(report: TaskReport, counts: Counter[tuple[str, str]]) -> None:
-    for (group, what), count in (+counts).items():
-        report.count(group, what, count)
 
 
 async def _read(context: Context, report: TaskReport, consumer: Consumer, gap: Gap, until: datetime) -> list[Envelope]:
@@ -168,7 +162,7 @@ async def _doubt_some(context: Context, db: Session, report: TaskReport, recover
     last, refs = await restores.work_after(db, recovery.last_work, _WORK_AT_ONCE)
     if last is None:
         return False
-    _count(report, await put_in_doubt(db, context.config, refs, (recovery.since, recovery.until), context.clock.now()))
+    report.count_all(await put_in_doubt(db, context.config, refs, (recovery.since, recovery.until), context.clock.now()))
     recovery.last_work = last
     return True
 

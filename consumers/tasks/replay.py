@@ -129,8 +129,7 @@ class _Step:
             return 0
         sent = await self._decide(await self._propose(await self._causes(received)))
         self._counts.update(("events", why) for sequence, why in self._passed_over if sequence <= self._end)
-        for (group, what), number in self._counts.items():
-            self._report.count(str(group), str(what), number)
+        self._report.count_all(self._counts)
         advance, stretch.next = self._end + 1 - stretch.next, self._end + 1
         self._report.done += sum(number for (group, _), number in self._counts.items() if group == "events")
         state.at_once = advance if self._is_cut_short else min(_MOST_AT_ONCE, state.at_once * 9 // 8 + 10)
