@@ -42,7 +42,7 @@ async def add_fresh(db: Session, now: datetime, limit: int) -> int:
 
 async def read(db: Session, tenant: str, after: int | None, limit: int) -> IncidentChanges:
     """With no position to come after, just the latest position."""
-    end = await db.value("feed_position", tenant=tenant) or 0
+    end = await db.value("feed_position", tenant=tenant)
     if after is None or after >= end:
         return IncidentChanges([], end, missed=after not in (None, end))
     up_to = min(end, after + limit)
@@ -58,8 +58,9 @@ async def forget(db: Session, before: datetime, limit: int) -> int:
 
 
 def _change(db: Session, row: Row, position: int) -> IncidentChange:
+    """Its id is not made from its number, which after a restore can be another entry's."""
     plain = {name: value for name, value in row.items() if name != "sealed"}
-    change = IncidentChange(f"{row['incident']}-{row['number']}", position, **plain)
+    change = IncidentChange(f"{row['incident']}-{position}", position, **plain)
     with suppress(Unopenable):  # it is told with less, rather than hold up all that follow
         entry = ENTRY.open(db.keyring, row["sealed"], change.tenant, entry_row(change.incident, change.number))
         change.status, change.facts = entry.status, entry.facts

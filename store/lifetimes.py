@@ -190,6 +190,7 @@ LIFETIMES: dict[str, Sliced | Swept | Kept] = {
     "heartbeats": FIXED,
     "heartbeats_revision": FIXED,
     "feeds": FIXED,
+    "position_floor": FIXED,
     "preflights": FIXED,
     "forgotten_stretches": FIXED,
     "keys_used": FIXED,

@@ -17,5 +17,6 @@ async def take(db: Session, limit: int) -> list[Owed]:
         for start in range(0, len(lines), _IN_A_MESSAGE):
             deliveries = msgspec.Raw(f"[{','.join(lines[start : start + _IN_A_MESSAGE])}]")
             body = msgspec.json.encode(Outcomes(tenant, status, at, deliveries))
-            owed.append(Owed(tenant, subject, f"outcomes-{number}-{start}", body))
+            # The time is in its id, since a restored database gives out the same numbers again.
+            owed.append(Owed(tenant, subject, f"outcomes-{at:%Y%m%dT%H%M%S%f}-{number}-{start}", body))
     return owed

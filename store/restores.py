@@ -44,6 +44,14 @@ async def count_pulse(db: Session, before: Pulse, beat: Beat) -> bool:
     return bool(await db.run("count_pulse", before=before.number, count=beat.count, beat=msgspec.json.encode(beat)))
 
 
+async def skip_lost_positions(db: Session, now: datetime) -> None:
+    """To the time in microseconds, which no feed or inbox outruns, however often one backup is restored.
+
+    JavaScript's numbers hold that exactly until the year 2255.
+    """
+    await db.run("lift_position_floor", now=now)
+
+
 async def dead_among(db: Session, stream: str, envelopes: Sequence[Envelope]) -> set[int]:
     """The sequences of those that are dead letters."""
     places = columns("stored_at sequence", [(envelope.stored_at, envelope.sequence) for envelope in envelopes])

@@ -61,6 +61,7 @@ async def _prepare(context: Context, db: Session, report: TaskReport, recovery: 
     if (trimmed_to := await journal.trimmed_to(db)) and trimmed_to > recovery.since:
         report.count("lost", "journal")
         report.note(f"the journal ran short of space, and lacks some entries until {trimmed_to:%Y-%m-%dT%H:%M:%SZ}")
+    await restores.skip_lost_positions(db, context.clock.now())
     await sign_ins.end_all(db)  # a session may have been ended since, or a link used
     await _stop_bulk_sending(db, report, recovery.until, context.clock.now())
 

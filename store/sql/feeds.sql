@@ -16,15 +16,18 @@ CROSS JOIN LATERAL (
 ORDER BY arrival;
 
 -- name: advance_feeds
-INSERT INTO feeds SELECT * FROM unnest(:tenant::text[], :count::bigint[])
-ON CONFLICT (tenant) DO UPDATE SET position = feeds.position + excluded.position
+-- Under lock_feeds.
+INSERT INTO feeds
+SELECT tenant, greatest(floor, (SELECT position FROM feeds WHERE tenant = added.tenant COLLATE "C")) + count
+FROM unnest(:tenant::text[], :count::bigint[]) AS added (tenant, count), position_floor
+ON CONFLICT (tenant) DO UPDATE SET position = excluded.position
 RETURNING tenant, position, pg_notify(:channel, :prefix::text || tenant);
 
 -- name: add_incident_changes
 INSERT INTO incident_changes SELECT * FROM unnest(:rows::incident_changes[]);
 
 -- name: feed_position
-SELECT position FROM feeds WHERE tenant = :tenant;
+SELECT greatest(floor, (SELECT position FROM feeds WHERE tenant = :tenant)) FROM position_floor;
 
 -- name: incident_changes_after
 SELECT position, sealed FROM incident_changes WHERE tenant = :tenant AND position > :after AND position <= :up_to

@@ -2,7 +2,7 @@
 INSERT INTO inboxes AS known
 SELECT owner, tenant, 0 FROM unnest(:owner::bytea[], :tenant::text[]) AS asked (owner, tenant) ORDER BY owner
 ON CONFLICT (owner) DO UPDATE SET version = known.version
-RETURNING owner, version;
+RETURNING owner, greatest(version, (SELECT floor FROM position_floor));
 
 -- name: count_in_inboxes
 INSERT INTO inbox_counted SELECT *, :now::timestamptz FROM unnest(:key::bytea[], :tenant::text[])

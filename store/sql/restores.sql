@@ -11,6 +11,9 @@ FROM pulse;
 -- name: count_pulse
 UPDATE pulse SET count = :count, beat = :beat WHERE count = :before RETURNING count;
 
+-- name: lift_position_floor
+UPDATE position_floor SET floor = greatest(floor, extract(epoch FROM :now::timestamptz) * 1000000);
+
 -- name: known_dead_letters
 SELECT sequence FROM unnest(:stored_at::timestamptz[], :sequence::bigint[]) AS asked (stored_at, sequence)
 WHERE EXISTS (

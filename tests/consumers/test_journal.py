@@ -17,17 +17,19 @@ from tocsin.consumers.jobs.journal import copy_to_journal, trim_journal
 from tocsin.consumers.journal import catch_up
 from tocsin.consumers.redo.timed import Redo
 from tocsin.consumers.sentry import Sentry
+from tocsin.consumers.tasks.recovery import recover
 from tocsin.consumers.tasks.waiting import expire
 from tocsin.domain.causes import Command, Verb
 from tocsin.domain.events import Actor, Position
 from tocsin.domain.preferences import NO_CHOICES
+from tocsin.domain.restores import Recovery
 from tocsin.operations.incident_changes import obey
 from tocsin.operations.own_events import route_own
 from tocsin.schema.config import StreamSettings
 from tocsin.schema.journal import Chosen, Lifted, Redriven, Resend, Resent, Suppressed
 from tocsin.schema.tasks import TaskType
 from tocsin.schema.waiting import BulkChange, Sweep
-from tocsin.store import journal, tasks
+from tocsin.store import feeds, inbox, journal, outcomes, tasks
 from tocsin.store.database import Session, savepoint
 from tocsin.store.erasure.tombstones import person_hash
 from tocsin.store.gate import Gate
@@ -189,3 +191,28 @@ async def test_a_mass_bounce_is_taken_up_in_batches(stack, context, monkeypatch)
     await catch_up(context)
     assert (await stack.count("suppressions"), await stack.count("preferences")) == (31, 30)
     assert len(statements) < 15
+
+
+async def test_no_position_or_message_id_is_given_out_twice(stack, context):
+    async def told(db, verb, at):
+        """The changes, the ids of the outcomes, and where an inbox stands."""
+        start = (await feeds.read(db, "acme", None, 100)).position
+        await answer(context, db, await route(context, db, "down", "db"), verb, at)
+        await feeds.add_fresh(db, at, 100)
+        ids = {each.id for each in await outcomes.take(db, 100)}
+        [version] = (each.version for each in (await inbox.lock(db, [inbox.Owner(b"ada", "acme")])).values())
+        return (await feeds.read(db, "acme", start, 100)).changes, ids, version
+
+    last, version, ids = 0, -1, set()
+    for number, verb in enumerate((Verb.ACKNOWLEDGE, Verb.RESOLVE, Verb.STOP)):  # one backup, restored twice
+        await stack.sql("ALTER TABLE outcomes ALTER number RESTART")
+        async with context.store.transaction() as db, savepoint(db, keep=False):
+            if number:
+                stack.clock.move_to(now := minute(number))
+                report = tasks.new_report(TaskType.RECOVERY, "system", "test", now)
+                await recover(context, db, report, Recovery(NOW, now, {}, NOW))
+            changes, outcome_ids, new_version = await told(db, verb, minute(number))
+            assert (await feeds.read(db, "acme", last, 100)).missed == bool(number)
+        assert last < changes[0].position < 2**53 and version < new_version
+        assert outcome_ids and ids.isdisjoint(new_ids := outcome_ids | {change.id for change in changes})
+        last, version, ids = changes[-1].position, new_version + 1000, ids | new_ids
