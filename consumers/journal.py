@@ -58,7 +58,7 @@ async def _take(context: Context, copies: dict[int, Entry]) -> None:
     if copies:
         async with context.store.transaction() as db:
             await journal.stop_noting(db)
-            await put_in_force(db, await journal.take_lacking(db, copies), context.clock.now())
+            await put_in_force(context, db, await journal.take_lacking(db, copies))
 
 
 async def _erase_again(context: Context, erasure: Erasure, *, is_routine: bool) -> None:

@@ -33,6 +33,10 @@ _EVERY = timedelta(seconds=1)
 _AFTER_TROUBLE_SECONDS = 0.25
 _LAST_BEAT_SECONDS = 2
 _TAIL = 500  # of the acked messages, the latest are those that a database loses
+_REVISIONS_LOST = (
+    "the catalogue had later revisions: their removals, silences and overrides are done again, as `catalogue.recover`;"
+    " write again whatever else they added or changed, new addresses first"
+)
 
 
 class Sentry:
@@ -92,7 +96,8 @@ class Sentry:
         if not (is_behind or must_beat) and own.beat and abs(now - own.beat.at) < _EVERY:
             return True
         places = {consumer.key: await pulse.position(streams, consumer) for consumer, _ in self._readers}
-        beat = Beat(max(own.number, counted) + 1, now, {k: at for k, at in places.items() if at}, self._sources)
+        positions = {key: at for key, at in places.items() if at}
+        beat = Beat(max(own.number, counted) + 1, now, positions, self._sources, own.revision)
         if is_behind or (is_new and own.beat and await self._lacks_what_was_acked(db, own.beat, beat)):
             self._gate.is_recovering = True
             await self._begin_recovery(db, own, witnessed, beat)
@@ -144,6 +149,9 @@ class Sentry:
                     f"{key}: the stream or source of the backup's time is gone, with any events that it took later"
                 )
                 report.count("lost", "streams")
+        if witnessed and (later := witnessed.revision - await restores.revision_at(db, witnessed.at)) > 0:
+            report.count("lost", "catalogue revisions", later)
+            report.note(_REVISIONS_LOST)
         async with db.connection.transaction():
             if await restores.count_pulse(db, own, beat):
                 await tasks.add(db, report, Recovery(since, until, gaps, since))

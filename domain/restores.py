@@ -23,6 +23,7 @@ class Beat(Struct, frozen=True):
     at: datetime
     positions: dict[str, ConsumerPosition]  # by stream and consumer
     sources: bytes  # a keyed hash of their settings
+    revision: int = 0  # the catalogue's latest
 
 
 class Gap(Struct):

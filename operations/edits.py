@@ -14,7 +14,7 @@ from ..schema.catalogue import Edit, Precondition
 from ..schema.errors import Conflict, NotFound, Unavailable
 from ..schema.items import change_report, invalid
 from ..schema.validation import MAX_REPORTED, spelt
-from ..store import items
+from ..store import items, journal_items
 from ..store.catalogue import Latest
 from ..store.database import Session
 from .calls import Call
@@ -86,6 +86,7 @@ async def commit(
     revision = None
     if changes and not dry_run:
         revision = await items.save(db, changes, action, call.caller.name, call.now)
+        await journal_items.note(db, changes, call.now)
         for tenant in sorted({change.after.tenant for change in changes}):
             await call.audit(db, action, tenant=tenant, revision=revision, **detail)
     return Edit(revision, await asyncio.to_thread(lambda: list(map(change_report, changes))), list(warnings))

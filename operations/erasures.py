@@ -19,7 +19,7 @@ from ..schema.erasures import Erasure, ErasurePlan, Marks, NewErasure
 from ..schema.errors import Conflict, Invalid, Unavailable
 from ..schema.preferences import Whose
 from ..schema.tasks import TaskReport, TaskType
-from ..store import items, tasks
+from ..store import items, journal_items, tasks
 from ..store.database import Session
 from ..store.erasure import choices, deliveries, subjects, tombstones
 from ..store.erasure.deliveries import Reach
@@ -85,6 +85,7 @@ async def enact(
     now = call.now
     if changes:
         await items.save(db, changes, action, call.caller.name, now)
+        await journal_items.note_erasure(db, changes, now)
     if marks.person:
         removed = (old for old, new in changes if old and new.value is None)
         await choices.leave_with_addresses(db, marks, [c for old in removed for c in old.value.preferences], now)

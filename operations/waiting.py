@@ -50,7 +50,7 @@ async def list_pauses(call: Call, paging: Paging) -> Page[PauseReport]:
 async def resume(call: Call, id: str) -> None:
     """End a pause. What it held goes, unless another selects it."""
     async with call.store.transaction() as db:
-        if (tenant := await pauses.end(db, call.tenant, id)) is None:
+        if (tenant := await pauses.end(db, call.tenant, id, call.now)) is None:
             raise NotFound("no pause with that id is in force")
         await call.audit(db, "waiting.resume", tenant=tenant, pause=id)
 

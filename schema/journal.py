@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from msgspec import Struct
 
 from ..domain.preferences import Choices
+from .waiting import Selection
 
 JOURNAL_PREFIX = "tocsin.journal."  # then a shelf, and an entry's name
 
@@ -15,6 +16,7 @@ class Shelf(StrEnum):
 
     KEPT = auto()  # never
     WORDS = auto()  # what somebody has said
+    ITEMS = auto()  # before those, since one rollback can make a great many
     SENDS = auto()  # first, since one replay can make a great many
 
 
@@ -25,7 +27,7 @@ class Credential(StrEnum):
 
 
 class _Change(Struct, frozen=True, tag=True, array_like=True):
-    """It holds no address, no content and no person's id."""
+    """It holds no address, no content and no person's id, unless that is sealed."""
 
 
 class Revoked(_Change, frozen=True):
@@ -55,6 +57,27 @@ class Lifted(_Change, frozen=True):
 
 class BroadcastCancelled(_Change, frozen=True):
     id: str
+
+
+class Narrowed(_Change, frozen=True):
+    """An item of the catalogue has lost addresses or members, or has been removed."""
+
+    section: str
+    key: bytes  # as the catalogue has it
+    kept: list[bytes] | None  # keyed hashes of all that it has now; None if it is removed
+
+
+class Controlled(_Change, frozen=True):
+    """A silence or an override as it now is, without its author and comment."""
+
+    section: str
+    key: bytes
+    sealed: bytes  # under TOCSIN_KEYS, since it can match on labels
+
+
+class Paused(_Change, frozen=True):
+    id: str
+    which: Selection | None  # None once it has ended
 
 
 class Trimmed(_Change, frozen=True):
@@ -124,7 +147,7 @@ class Redriven(_Change, frozen=True):
 
 
 # These are in force as soon as the database has them.
-Standing = Revoked | Chosen | Suppressed | Lifted | BroadcastCancelled | Trimmed
+Standing = Revoked | Chosen | Suppressed | Lifted | BroadcastCancelled | Narrowed | Controlled | Paused | Trimmed
 # These can be about what a recovery has yet to route, so they wait for their turn.
 Timed = Answered | Decided | Ended | Hastened | Resent | Redriven
 Change = Standing | Timed

@@ -95,9 +95,12 @@ async def is_forgotten(db: Session, tenant: str, revision: int) -> bool:
     return bool(await db.value("is_revision_forgotten", tenant=tenant, revision=revision))
 
 
+def key_of(db: Session, item: Item) -> bytes:
+    return db.hasher.of("person", item.tenant, item.name) if item.section is Section.PEOPLE else item.name.encode()
+
+
 def _row(db: Session, item: Item, revision: int) -> tuple[Any, ...]:
-    tenant, section, name = item.tenant, item.section, item.name
-    key = db.hasher.of("person", tenant, name) if section is Section.PEOPLE else name.encode()
+    tenant, section, key = item.tenant, item.section, key_of(db, item)
     sealed = ITEM.seal(db.keyring, version_of(item), tenant, item_row(section, key, revision))
     return tenant, section, key, item.value is None, sealed
 

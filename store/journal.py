@@ -8,12 +8,16 @@ from itertools import takewhile
 
 from msgspec import msgpack, structs
 
+from ..domain.sections import Section
 from ..schema.journal import (
     Answered,
     Change,
     Chosen,
+    Controlled,
     Entry,
     Lifted,
+    Narrowed,
+    Paused,
     Redriven,
     Resent,
     Revoked,
@@ -27,7 +31,11 @@ from .queries import columns
 from .vault import Hasher
 
 _TRIMMED = "trimmed"
-_SHELVES = {Revoked: Shelf.KEPT, Trimmed: Shelf.KEPT, Resent: Shelf.SENDS, Redriven: Shelf.SENDS}
+_SHELVES = {
+    **dict.fromkeys((Revoked, Trimmed), Shelf.KEPT),
+    **dict.fromkeys((Narrowed, Controlled), Shelf.ITEMS),  # one shelf, since either takes the other's place
+    **dict.fromkeys((Resent, Redriven), Shelf.SENDS),
+}
 
 _decode = msgpack.Decoder(Change).decode
 
@@ -48,8 +56,15 @@ async def stop_noting(db: Session) -> None:
 
 
 async def erase(db: Session, tenant: str, person: bytes) -> None:
-    """Empties the entry of their choices and takes them out of the others. Those then replace their copies."""
-    await db.run("erase_from_journal", tenant=tenant, person=person, own=_name_of_choices(db.hasher, tenant, person))
+    """Empties their own entries and takes them out of the others. Those then replace their copies."""
+    own = _name_of_choices(db.hasher, tenant, person), name_of_item(db.hasher, tenant, Section.PEOPLE, person)
+    await empty(db, own)
+    await db.run("erase_from_journal", tenant=tenant, person=person)
+
+
+async def empty(db: Session, names: Collection[str]) -> None:
+    if names:
+        await db.run("empty_in_journal", names=list(names))
 
 
 async def to_copy(db: Session, limit: int) -> list[Entry]:
@@ -70,7 +85,7 @@ def is_ours(hasher: Hasher, entry: Entry) -> bool:
 
 async def take_lacking(db: Session, copies: Mapping[int, Entry]) -> list[tuple[Entry, Change]]:
     """Stores those that the database lacks. Returns the standing ones, which must be done in this transaction."""
-    known = await _times(db, [entry.name for entry in copies.values()])
+    known = await times(db, [entry.name for entry in copies.values()])
     rows, standing = {}, {}
     for sequence, entry in copies.items():
         if entry.name not in known or known[entry.name] < entry.at:
@@ -111,7 +126,7 @@ async def settle(db: Session, name: str) -> None:
 async def redriven_at(db: Session, tenant: str, letters: Iterable[bytes]) -> dict[bytes, datetime]:
     """Of those dead letters that have been redriven before, which only a restore can bring back."""
     named = {_name_of(db.hasher, tenant, Redriven(id)): id for id in letters}
-    return {named[name]: at for name, at in (await _times(db, named)).items()}
+    return {named[name]: at for name, at in (await times(db, named)).items()}
 
 
 async def oldest(db: Session, shelf: Shelf, before: datetime, limit: int) -> list[tuple[int, datetime]]:
@@ -126,11 +141,15 @@ async def trim(db: Session, shelf: Shelf, last: int, latest: datetime) -> None:
 
 
 async def trimmed_to(db: Session) -> datetime | None:
-    return (await _times(db, [_TRIMMED])).get(_TRIMMED)
+    return (await times(db, [_TRIMMED])).get(_TRIMMED)
 
 
-async def _times(db: Session, names: Collection[str]) -> dict[str, datetime]:
+async def times(db: Session, names: Collection[str]) -> dict[str, datetime]:
     return dict(map(tuple, await db.run("journal_times", names=list(names))))
+
+
+def name_of_item(hasher: Hasher, tenant: str, section: str, key: bytes) -> str:
+    return hasher.of("journal item", tenant, section, key.hex()).hex()
 
 
 def _name_of(hasher: Hasher, tenant: str, change: Change) -> str:
@@ -139,6 +158,10 @@ def _name_of(hasher: Hasher, tenant: str, change: Change) -> str:
             return _name_of_choices(hasher, tenant, change.subject)
         case Suppressed() | Lifted():
             return hasher.of("journal suppression", tenant, change.channel, change.endpoint.hex()).hex()
+        case Narrowed() | Controlled():
+            return name_of_item(hasher, tenant, change.section, change.key)
+        case Paused():
+            return hasher.of("journal pause", change.id).hex()
         case Redriven():
             return hasher.of("journal redrive", tenant, change.letter.hex()).hex()
         case Answered():

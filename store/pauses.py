@@ -6,9 +6,11 @@ from datetime import datetime
 
 from msgspec import structs
 
+from ..schema.journal import Paused
 from ..schema.reports import Page
 from ..schema.requests import Paging
 from ..schema.waiting import PauseReport, Selection
+from . import journal
 from .database import Session
 from .pages import read_page
 from .sending import Ref
@@ -21,7 +23,9 @@ def id_of(db: Session, tenant: str, which: Selection) -> str:
 
 async def add(db: Session, id: str, tenant: str, which: Selection, caller: str, now: datetime) -> bool:
     """False if it is in force already."""
-    return bool(await db.run("add_pause", id=id, tenant=tenant, caller=caller, now=now, **structs.asdict(which)))
+    if added := await db.run("add_pause", id=id, tenant=tenant, caller=caller, now=now, **structs.asdict(which)):
+        await journal.note(db, [(tenant, Paused(id, which))], now)
+    return bool(added)
 
 
 async def search(db: Session, tenant: str | None, paging: Paging, id: str | None = None) -> Page[PauseReport]:
@@ -29,9 +33,11 @@ async def search(db: Session, tenant: str | None, paging: Paging, id: str | None
     return Page([PauseReport(*row) for row in rows], cursor)
 
 
-async def end(db: Session, tenant: str | None, id: str) -> str | None:
+async def end(db: Session, tenant: str | None, id: str, now: datetime) -> str | None:
     """Also frees the work that it held. Returns its tenant, if it was in force."""
     owner: str | None = await db.value("end_pause", tenant=tenant, id=id)
+    if owner:
+        await journal.note(db, [(owner, Paused(id, None))], now)
     return owner
 
 

@@ -28,6 +28,7 @@ class Pulse(NamedTuple):
     number: int  # below zero if an operator says that the database was restored
     beat: Beat | None
     recovery: str | None  # the task of the oldest that is unfinished
+    revision: int  # the catalogue's latest
 
 
 async def incarnation(db: Session) -> Incarnation:
@@ -35,13 +36,19 @@ async def incarnation(db: Session) -> Incarnation:
 
 
 async def pulse(db: Session) -> Pulse:
-    [(installation, count, beat, recovery)] = await db.run("pulse")
-    return Pulse(installation, count, beat and msgspec.json.decode(beat, type=Beat), recovery)
+    [(installation, count, beat, *rest)] = await db.run("pulse")
+    return Pulse(installation, count, beat and msgspec.json.decode(beat, type=Beat), *rest)
 
 
 async def count_pulse(db: Session, before: Pulse, beat: Beat) -> bool:
     """False if another worker was first."""
     return bool(await db.run("count_pulse", before=before.number, count=beat.count, beat=msgspec.json.encode(beat)))
+
+
+async def revision_at(db: Session, at: datetime) -> int:
+    """The catalogue's latest by then. Those made since a restore have the numbers of the lost ones."""
+    revision: int = await db.value("revision_at", at=at)
+    return revision
 
 
 async def skip_lost_positions(db: Session, now: datetime) -> None:

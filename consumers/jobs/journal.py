@@ -12,7 +12,7 @@ from ..journal import catch_up
 from ..redo.timed import Redo
 
 _OLD = timedelta(days=30)
-_GIVE_WAY = ((Shelf.SENDS, _OLD), (Shelf.WORDS, _OLD), (Shelf.SENDS, timedelta()), (Shelf.WORDS, timedelta()))
+_GIVE_WAY = [(shelf, age) for age in (_OLD, timedelta()) for shelf in (Shelf.SENDS, Shelf.ITEMS, Shelf.WORDS)]
 
 
 async def copy_to_journal(context: Context, limit: int) -> int:

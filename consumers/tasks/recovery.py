@@ -163,7 +163,9 @@ async def _doubt_some(context: Context, db: Session, report: TaskReport, recover
     last, refs = await restores.work_after(db, recovery.last_work, _WORK_AT_ONCE)
     if last is None:
         return False
-    report.count_all(await put_in_doubt(db, context.config, refs, (recovery.since, recovery.until), context.clock.now()))
+    report.count_all(
+        await put_in_doubt(db, context.config, refs, (recovery.since, recovery.until), context.clock.now())
+    )
     recovery.last_work = last
     return True
 

@@ -13,11 +13,13 @@ SET LOCAL tocsin.redoing = 'on';
 
 -- name: erase_from_journal
 UPDATE journal SET
-    people = array_replace(people, :person::bytea, ''::bytea), change = CASE WHEN name = :own THEN '' ELSE change END,
+    people = array_replace(people, :person::bytea, ''::bytea),
     at = at + interval '1 microsecond', sequence = NULL, number = DEFAULT
-WHERE name = ANY(
-    :own::text || ARRAY(SELECT name FROM journal WHERE tenant = :tenant AND people <> '{}' AND :person = ANY(people))
-);
+WHERE name = ANY(ARRAY(SELECT name FROM journal WHERE tenant = :tenant AND people <> '{}' AND :person = ANY(people)));
+
+-- name: empty_in_journal
+UPDATE journal SET change = '', at = at + interval '1 microsecond', sequence = NULL, number = DEFAULT
+WHERE name = ANY(:names::text[]);
 
 -- name: journal_to_copy
 SELECT name, shelf, tenant, at, people, change FROM journal WHERE sequence IS NULL ORDER BY number LIMIT :limit;

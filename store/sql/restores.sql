@@ -5,8 +5,20 @@ SELECT pg_postmaster_start_time(), (SELECT oid FROM pg_database WHERE datname = 
 -- name: pulse
 -- One statement, since a recovery and the count that hides its cause are committed together.
 SELECT installation, count, beat,
-    (SELECT id FROM tasks WHERE due_at IS NOT NULL AND type || '' = 'recovery' ORDER BY number + 0 LIMIT 1)
+    (SELECT id FROM tasks WHERE due_at IS NOT NULL AND type || '' = 'recovery' ORDER BY number + 0 LIMIT 1),
+    (SELECT coalesce(max(revision), 0) FROM catalogue_revisions)
 FROM pulse;
+
+-- name: revision_at
+SELECT coalesce(max(revision), 0) FROM tenant_revisions WHERE created_at <= :at;
+
+-- name: latest_items
+SELECT i.tenant, i.section, i.key, revision, sealed
+FROM unnest(:tenant::text[], :section::text[], :key::bytea[]) AS n (tenant, section, key)
+CROSS JOIN LATERAL (
+    SELECT * FROM catalogue_items WHERE (tenant, section, key) = (n.tenant, n.section, n.key) AND is_latest LIMIT 1
+) i
+WHERE NOT is_removed;
 
 -- name: count_pulse
 UPDATE pulse SET count = :count, beat = :beat WHERE count = :before RETURNING count;

@@ -14,9 +14,11 @@ from tocsin.bus.connection import connect
 from tocsin.bus.streams import JOURNAL, Streams
 from tocsin.consumers.jobs.journal import trim_journal
 from tocsin.domain.preferences import Keyword
+from tocsin.domain.sections import Section
 from tocsin.operations import (
     approvals,
     broadcasts,
+    catalogue,
     dead_letters,
     failures,
     incidents,
@@ -28,6 +30,7 @@ from tocsin.operations import (
 )
 from tocsin.schema.approvals import Answer, NewApproval
 from tocsin.schema.broadcasts import NewBroadcast
+from tocsin.schema.catalogue import Precondition
 from tocsin.schema.config import StreamSettings
 from tocsin.schema.dead_letters import Letters
 from tocsin.schema.errors import Conflict
@@ -107,6 +110,9 @@ class LostTime:
         """While only a router runs."""
         stack, call = self.stack, await self.stack.call(TENANT)
         await self.choose(False, person="back")
+        await catalogue.put_item(call, Section.PEOPLE, "leaver", {"email": to("leaver")["address"]}, Precondition())
+        later = {"to": {"channel": "email", "person": "leaver"}, "send_at": self.later.isoformat()}
+        await self.publish("note", "leaver", **later)
         for name in SCHEDULED:
             how = {"kind": "sweep"} if name == "swept" else {"kind": "note", "to": to(name)}
             await self.publish(id=name, send_at=self.later.isoformat(), **how)
@@ -148,6 +154,8 @@ class LostTime:
         await self.choose(True, person="back")
         async with call.store.transaction() as db:
             await records.hear(db, [TENANT], PHONE, Keyword("texts", True, call.now), call.now)
+
+        await catalogue.delete_item(call, Section.PEOPLE, "leaver", Precondition())
 
         await self.acknowledge("old", "first")
         await self.publish("slow", "twice", key="twice")
@@ -227,6 +235,7 @@ class LostTime:
     async def after_the_restore(self, report, mails_before):
         stack, call = self.stack, await self.stack.call(TENANT)
         assert report.counts["done again"] == {"answers": 9, "approvals": 1, "cancellations": 2}
+        assert report.counts["lost"] == {"catalogue revisions": 4}  # a file, a removal, a person and their erasure
         assert (await preferences.show_preferences(call, Whose(address=PHONE))).stopped
         kept = await preferences.show_preferences(call, Whose(address=to("erased")["address"]))
         assert [choice.enabled for choice in kept.choices] == [False]

@@ -3,9 +3,10 @@
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
-from msgspec import structs
+from msgspec import convert, msgpack, structs
 
 from tests.harness.by_hand import scheduler_context
 from tocsin.bus import journal as stream
@@ -19,17 +20,25 @@ from tocsin.consumers.redo.timed import Redo
 from tocsin.consumers.sentry import Sentry
 from tocsin.consumers.tasks.recovery import recover
 from tocsin.consumers.tasks.waiting import expire
+from tocsin.domain.access import Caller
 from tocsin.domain.causes import Command, Verb
 from tocsin.domain.events import Actor, Position
 from tocsin.domain.preferences import NO_CHOICES
 from tocsin.domain.restores import Recovery
+from tocsin.domain.sections import Section
+from tocsin.operations import catalogue, erasures, silences, waiting
+from tocsin.operations.calls import Call, Services
 from tocsin.operations.incident_changes import obey
 from tocsin.operations.own_events import route_own
+from tocsin.schema.catalogue import Precondition
 from tocsin.schema.config import StreamSettings
-from tocsin.schema.journal import Chosen, Lifted, Redriven, Resend, Resent, Suppressed
+from tocsin.schema.erasures import NewErasure
+from tocsin.schema.journal import Chosen, Entry, Lifted, Redriven, Resend, Resent, Suppressed
+from tocsin.schema.silences import NewSilence
 from tocsin.schema.tasks import TaskType
-from tocsin.schema.waiting import BulkChange, Sweep
-from tocsin.store import feeds, inbox, journal, outcomes, tasks
+from tocsin.schema.waiting import BulkChange, Selection, Sweep
+from tocsin.store import feeds, inbox, journal, journal_items, outcomes, tasks
+from tocsin.store.catalogue import Latest
 from tocsin.store.database import Session, savepoint
 from tocsin.store.erasure.tombstones import person_hash
 from tocsin.store.gate import Gate
@@ -67,6 +76,40 @@ async def lost(context):
         yield db
         for entry in await journal.to_copy(db, 1000):
             await stream.copy(context.streams, entry)
+
+
+@asynccontextmanager
+async def lost_calls(context):
+    """A call whose operations are all lost."""
+    async with lost(context) as db:
+
+        @asynccontextmanager
+        async def same():
+            yield db
+
+        store = SimpleNamespace(session=same, transaction=same, hasher=db.hasher, keyring=db.keyring)
+        yield call_on(replace(context, store=store, catalogue=Latest())), db
+
+
+def call_on(context):
+    return Call(
+        Services(context.clock, context.config, context.store, context.catalogue, None, context.streams),
+        Caller("test", None),
+        "acme",
+    )
+
+
+async def put(call, section, **values):
+    for name, value in values.items():
+        if value is None:
+            await catalogue.delete_item(call, section, name, Precondition())
+        else:
+            await catalogue.put_item(call, section, name, value, Precondition())
+
+
+async def silence(call, name, **labels):
+    terms = {"name": name, "match": {"labels": labels}, "for": "1h", "comment": "zqxjv"}
+    await silences.add_control(call, Section.SILENCES, convert(terms, NewSilence))
 
 
 async def note(context, *changes):
@@ -117,17 +160,17 @@ async def test_snoozes_stops_escalations_and_expiries_are_done_again_in_order(st
     await redo.do(escalation, is_last_try=False)
     await do_the_rest(context)
 
-    async def waiting():
+    async def unsent():
         rows = await stack.sql("SELECT incident, count(*) FROM deliveries WHERE status < 'sent' GROUP BY 1")
         return {key: dict(map(tuple, rows)).get(id, 0) for key, id in ids.items()}
 
     assert await stack.count("incidents WHERE status = 'open'") == 4
-    assert await waiting() == {"snoozed": 0, "stopped": 0, "escalated": 2, "roused": 1}
+    assert await unsent() == {"snoozed": 0, "stopped": 0, "escalated": 2, "roused": 1}
     assert await stack.count("deliveries WHERE status = 'expired' AND reason = 'expired_by_operator'") == 1
     for at, pages in ((59, 0), (61, 1)):
         stack.clock.move_to(minute(at))
         await escalate_incidents(context, 100)
-        assert [(await waiting())[key] for key in ("snoozed", "stopped")] == [pages, 0]
+        assert [(await unsent())[key] for key in ("snoozed", "stopped")] == [pages, 0]
 
 
 async def test_an_answer_is_not_done_twice_and_a_resend_with_no_event_is_reported(context):
@@ -216,3 +259,82 @@ async def test_no_position_or_message_id_is_given_out_twice(stack, context):
         assert last < changes[0].position < 2**53 and version < new_version
         assert outcome_ids and ids.isdisjoint(new_ids := outcome_ids | {change.id for change in changes})
         last, version, ids = changes[-1].position, new_version + 1000, ids | new_ids
+
+
+async def test_what_was_taken_out_of_the_catalogue_stays_out_and_what_was_held_back_stays_so(stack, context):
+    def mail(name):
+        return {"email": f"{name}@zqxjv.example"}
+
+    def hook(path):
+        return {"channel": "webhook", "address": f"https://zqxjv.example/{path}"}
+
+    def rule(template):
+        return {"match": {"kind": "x"}, "notify": {"channel": "email", "person": "ada", "template": template}}
+
+    call, phone, body = call_on(context), {"phone": "+447700900123"}, {"subject": "Hello", "body": "Hello"}
+    await put(call, Section.PEOPLE, left=mail("left"), moved=mail("old") | phone, back=mail("back"), undone=mail("a"))
+    await put(call, Section.GROUPS, team={"people": ["ada", "bob", "left"]})
+    await put(call, Section.DESTINATIONS, moved=hook("old"), same=hook("same"))
+    await put(call, Section.TEMPLATES, needed=body, spare=body)
+    await put(call, Section.RULES, reworded=rule("needed"), dropped=rule("spare"), back=rule(None))
+    await silence(call, "ended", host="db-1")
+    resumed = await waiting.pause(call, Selection(provider="sim"))
+    stack.clock.move_to(minute(1))
+    async with lost_calls(context) as (call, db):
+        await put(call, Section.GROUPS, team={"people": ["ada"]})
+        await put(call, Section.PEOPLE, left=None, moved=mail("new") | phone, back=None, undone=mail("b"))
+        await put(call, Section.PEOPLE, back=mail("back"), undone=mail("A"), new=mail("new"))
+        await put(call, Section.DESTINATIONS, moved=hook("new"))
+        await put(call, Section.RULES, reworded=rule(None), dropped=None, back=None)
+        await put(call, Section.RULES, back=rule(None))
+        await put(call, Section.TEMPLATES, needed=None, spare=None)
+        await silences.end_control(call, Section.SILENCES, "ended")
+        await silence(call, "new", host="zqxjv")
+        await waiting.resume(call, resumed.id)
+        await waiting.pause(call, Selection(rule="notes"))
+        await waiting.pause(call, Selection(revision=(await call.revision()).number))
+        said = [journal.change_in(db.hasher, entry) for entry in await journal.to_copy(db, 100)]
+        assert not any(word in msgpack.encode(said) for word in (b"zqxjv", b"7700900123", b"left", b"bob"))
+
+    stack.clock.move_to(minute(2))
+    await catch_up(context)
+    acme = (await call_on(context).catalogue()).tenants["acme"]
+    assert {id: (p.email, p.phone) for id, p in acme.people.items() if id not in ACME["people"]} == {
+        "moved": (None, phone["phone"]),
+        "back": ("back@zqxjv.example", None),
+        "undone": ("a@zqxjv.example", None),
+    }
+    assert (acme.members("team"), list(acme.destinations), list(acme.templates)) == (("ada",), ["same"], ["needed"])
+    assert [each.name for each in acme.rules] == ["pages", "notes", "back", "reworded"]
+    assert {name: s.ends_at < minute(2) for name, s in acme.silences.items()} == {"ended": True, "new": False}
+    assert [tuple(row) for row in await stack.sql("SELECT provider, rule FROM pauses")] == [(None, "notes")]
+    async with context.store.transaction() as db:
+        held = structs.replace(event("note", labels={"host": "zqxjv"}), position=Position(minute(2), 1))
+        await route_own(db, await context.catalogue.get(db), [held], minute(2))
+    assert await stack.count("deliveries WHERE reason = 'silenced'") == 1
+
+
+@pytest.mark.parametrize("is_done_again", [False, True])
+async def test_an_erasure_reaches_what_the_journal_has_of_the_catalogue(context, is_done_again):
+    call, address, hasher = call_on(context), "cy@example.com", context.store.hasher
+    await put(call, Section.PEOPLE, cy={"email": address})
+    await put(call, Section.PEOPLE, cy=None)
+    await silence(call, "theirs", customer=address)
+
+    async def mentions():
+        await copy_to_journal(context, 10)
+        copies = (await stream.read(context.streams, 0, 100)).values()
+        said = [journal.change_in(hasher, each) for each in copies if isinstance(each, Entry) and each.change]
+        async with context.store.session() as db:
+            known = [journal_items.as_it_became(db, "acme", change, None) for change in said if hasattr(change, "key")]
+        return person_hash(hasher, "acme", "cy") in msgpack.encode(said), address in repr(known)
+
+    assert await mentions() == (True, True)
+    if is_done_again:  # and what it noted never reached NATS
+        async with lost_calls(context) as (call, db):
+            await erasures.erase(call, NewErasure(person="cy", confirm=True))
+            await db.connection.execute("DELETE FROM journal")
+        await catch_up(context)
+    else:
+        await erasures.erase(call, NewErasure(person="cy", confirm=True))
+    assert await mentions() == (False, False)
