@@ -156,6 +156,7 @@ LIFETIMES: dict[str, Sliced | Swept | Kept] = {
     "pauses": STANDING,
     "erasures": Kept("a keyed hash must outlast every backup and stream that could bring its person back"),
     "journal": Kept("a row must outlast every backup that lacks it, and goes only when its stream is short of space"),
+    "awaited_resends": Kept("a row goes with its entry of the journal, or when a replay brings its event"),
     "let_through": UNDER_WAY,
     "lingering": UNDER_WAY,
     "worker_keys": OWN_JOB,

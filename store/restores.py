@@ -8,10 +8,11 @@ from uuid import UUID
 import msgspec
 
 from ..domain.deliveries import Addressee
+from ..domain.events import Event
 from ..domain.outcomes import RESTORED
 from ..domain.restores import Beat
 from ..schema.events import Envelope
-from ..schema.journal import Resend
+from ..schema.journal import Entry, Resend
 from ..schema.tasks import TaskType
 from . import contents, routing, sealed
 from .database import Session
@@ -121,3 +122,15 @@ async def add_resends_in_doubt(
     ending = {"reason": RESTORED.reason, "detail": RESTORED.detail}
     count: int = await db.value("add_resends_in_doubt", tenant=tenant, at=at, **ending, **made)
     return count, lacking
+
+
+async def await_events(db: Session, entry: Entry, resends: Sequence[Resend]) -> None:
+    if rows := [(each.kind, each.event_id, msgspec.json.encode(each).decode()) for each in resends]:
+        await db.run("await_resends", entry=entry.name, tenant=entry.tenant, **columns("kind event_id resend", rows))
+
+
+async def add_awaited_resends(db: Session, tenant: str, events: Sequence[Event], at: datetime) -> None:
+    """For events that a replay has just entered in the ledger, as one that was lost may have done before."""
+    named = columns("kind event_id", [(event.kind, event.id) for event in events])
+    if rows := await db.run("take_awaited_resends", tenant=tenant, **named):
+        await add_resends_in_doubt(db, tenant, [msgspec.json.decode(text, type=Resend) for (text,) in rows], at)

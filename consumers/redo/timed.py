@@ -89,8 +89,9 @@ class Redo:
                 added, lacking = await restores.add_resends_in_doubt(db, tenant, due, now)
                 if lacking and not is_last_try:
                     raise _NotYet
+                await restores.await_events(db, entry, lacking)
                 self.counts["in doubt", "unknown"] += added
-                self.counts["lost", "resent deliveries"] += len(lacking)
+                self.counts["in doubt", "not in the ledger"] += len(lacking)
             case Redriven():
                 if not await restores.warn_of_redrive(db, change.letter):
                     raise _NotYet

@@ -22,7 +22,7 @@ from ...schema.errors import NotFound
 from ...schema.events import SUBJECT_PREFIX, Envelope, Unreadable
 from ...schema.replays import ReplayState, Stretch
 from ...schema.tasks import TaskReport
-from ...store import journal_notes, partitions, replays, suppressions, unentered
+from ...store import journal_notes, partitions, replays, restores, suppressions, unentered
 from ...store.catalogue import Revision
 from ...store.database import Session
 from ...store.entries import Entries
@@ -165,6 +165,7 @@ class _Step:
             await partitions.ensure(self._db, self._now)
             arrivals = [Arrival(*each) for each in unknown]
             await _Recording(self._db, self._catalogue, self._entries, self._now).route(arrivals)
+            await restores.add_awaited_resends(self._db, self._report.tenant, [e for _, e in unknown], self._now)
         if unknown:
             self._report.count("events", "added_to_the_ledger", len({event.identity for _, event in unknown}))
         self._state.recording_at = self._end + 1

@@ -93,6 +93,14 @@ WITH added AS (
 noted AS (@note_slices(added))
 SELECT count(*) FROM added;
 
+-- name: await_resends
+INSERT INTO awaited_resends SELECT :entry, :tenant, * FROM unnest(:kind::text[], :event_id::text[], :resend::text[]);
+
+-- name: take_awaited_resends
+DELETE FROM awaited_resends WHERE event_id = ANY(:event_id::text[]) AND tenant = :tenant
+    AND (kind, event_id) IN (SELECT * FROM unnest(:kind::text[], :event_id))
+RETURNING resend;
+
 -- name: dead_letters_among
 SELECT id FROM dead_letters WHERE id = ANY(:ids::bytea[]);
 

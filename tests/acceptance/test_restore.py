@@ -15,9 +15,10 @@ from tests.acceptance.test_sources import SOURCE, order
 from tests.faults.test_workers import SABOTAGED
 from tests.harness.stack import ROOT, run_command
 from tocsin.cli.wiring.postgres_server import _programs
-from tocsin.operations import calendar_feeds, tokens
+from tocsin.operations import calendar_feeds, replays, tokens
 from tocsin.schema.journal import Credential, Entry, Revoked, Shelf
 from tocsin.schema.on_call import FeedReport
+from tocsin.schema.replays import NewReplay
 from tocsin.schema.requests import NewGrant, NewToken
 from tocsin.store import journal, on_call
 
@@ -51,6 +52,12 @@ async def fates(stack):
     return {d.event_id: (d.status, d.reason) for d in await stack.settled()}
 
 
+async def replay_first_order(stack):
+    """It is from before its source, so only a replay enters it in the ledger."""
+    wanted = NewReplay(source="orders", from_sequence=1, to_sequence=1)
+    return (await stack.finished((await replays.start_replay(await stack.call("acme"), wanted)).id)).counts["webhook"]
+
+
 async def test_a_restored_database_is_noticed_and_its_gap_routed_again(stack, postgres, config, hooks, mail):
     by_mail, by_hook = {"channel": "email", "person": "ada"}, {"channel": "webhook", "address": hooks.url("/system")}
     config["tenants"]["acme"]["rules"].append(
@@ -82,7 +89,8 @@ async def test_a_restored_database_is_noticed_and_its_gap_routed_again(stack, po
     await stack.publish("mail.x", id="gap page", severity="critical")
     await stack.publish("mail.x", b"{")
     await order(stack, number="gap order")
-    await hooks.hooks.reaches(3)
+    assert await replay_first_order(stack) == {"queued": 1}
+    await hooks.hooks.reaches(4)
     await mail.mails.reaches(4)
     await stack.reaches(4, "deliveries WHERE channel = 'email' AND status = 'sent'")
     stack.clock.move_to(stack.clock.now() + timedelta(minutes=2))
@@ -101,11 +109,12 @@ async def test_a_restored_database_is_noticed_and_its_gap_routed_again(stack, po
     await restore(stack, postgres)
     await stack.start(None, "--workers", "2")
     report = await recovery(stack)
+    assert await replay_first_order(stack) == {"unknown": 1}
     assert report.counts == {
         "stopped": {"broadcasts": 1},
         "gap": {"routed again": 5},
         "lost": {"messages": 1},
-        "in doubt": {"unknown": 3, "sent again": 4},
+        "in doubt": {"unknown": 3, "sent again": 4, "not in the ledger": 1},
     }
     assert report.notes == [f"TOCSIN_EVENTS no longer holds its messages {trimmed.seq} to {trimmed.seq}"]
     await stack.reaches(7, "deliveries WHERE status = 'sent'")

@@ -180,7 +180,7 @@ async def test_an_answer_is_not_done_twice_and_a_resend_with_no_event_is_reporte
         await journal.erase(db, "acme", person_hash(db.hasher, "acme", "ada"))
         resend = Resend(b"i" * 16, "note", "unknown", None, "email", "normal", "sim", *[None] * 4, "replay", NOW)
         await journal.note(db, [("acme", Resent([resend]))], minute(2))
-    assert await do_the_rest(context) == {("lost", "resent deliveries"): 1}
+    assert await do_the_rest(context) == {("in doubt", "not in the ledger"): 1}
 
 
 async def test_a_worker_that_another_overtakes_does_not_copy_the_journal_anew(stack, context, monkeypatch):
@@ -256,8 +256,11 @@ async def test_no_position_or_message_id_is_given_out_twice(stack, context):
                 await recover(context, db, report, Recovery(NOW, now, {}, NOW))
             changes, outcome_ids, new_version = await told(db, verb, minute(number))
             assert (await feeds.read(db, "acme", last, 100)).missed == bool(number)
-        assert last < changes[0].position < 2**53 and version < new_version
-        assert outcome_ids and ids.isdisjoint(new_ids := outcome_ids | {change.id for change in changes})
+        new_ids = outcome_ids | {change.id for change in changes}
+        assert last < changes[0].position < 2**53
+        assert version < new_version
+        assert len(new_ids) > len(changes)
+        assert ids.isdisjoint(new_ids)
         last, version, ids = changes[-1].position, new_version + 1000, ids | new_ids
 
 
