@@ -94,6 +94,7 @@ async def read(db: Session, refs: Sequence[Ref]) -> list[Stored]:
 
 
 async def dismiss(db: Session, refs: Sequence[Ref], now: datetime) -> None:
+    await db.run("plan_as_usual")  # after the search that found them
     await db.run("dismiss_failures", refs=refs, now=now)
 
 

@@ -74,10 +74,10 @@ async def _mentions(
     if batch.mentions:
         await lock_tenants(db, [tenant] if holder.is_state else [], [tenant])
         await db.run("allow_erasing")
-    for row, value in batch.mentions:
-        await sweep.erase(db, holder, tenant, scrub, row)
-        if holder.table == "incidents" and value.resolved_at is None:  # it may have been waiting for them
-            await timers.add(db, [Timer(now, TimerKind.INCIDENT, tenant, now, bytes.fromhex(value.id))])
+        await sweep.erase(db, holder, tenant, scrub, [row for row, _ in batch.mentions])
+        if holder.table == "incidents":  # one that is open may have been waiting for them
+            ids = [bytes.fromhex(incident.id) for _, incident in batch.mentions if incident.resolved_at is None]
+            await timers.add(db, [Timer(now, TimerKind.INCIDENT, tenant, now, id) for id in ids])
     report.count("read", "records", batch.read)
     report.count("mentions", name, len(batch.mentions))
     progress.place = batch.place

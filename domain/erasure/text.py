@@ -14,7 +14,8 @@ IsAddress = Callable[[str, bool], bool]
 _URL = re.compile(r"https?://[^\s\"'<>]+", re.I)
 _MAILBOX = re.compile(r"(?<![\w.+'-])([\w.+'-]+)(@|%40)([\w.-]*\w)")
 _TOKEN = re.compile(r"(?<![\w:-])[\w:-]{16,}")  # of a device, or a pager's key
-_NUMBER = re.compile(r"(?:\+ ?)?\(?\d(?:[ ().\xa0-]{0,3}\d){7,}")
+_FIGURES = re.compile(r"\d(?:[ ().\xa0-]{0,3}\d){7,}")  # far quicker to search for, since it starts with a digit
+_NUMBER = re.compile(rf"(?:\+ ?)?\(?{_FIGURES.pattern}")
 _DIGITS = re.compile(r"\d+")
 _LEAST_DIGITS, _MOST_DIGITS = 8, 17
 _MOST_GROUPS = 12  # of digits; more are a table of figures
@@ -29,7 +30,8 @@ class Redactor:
         """The same object, if there is nothing to take out."""
         new = _URL.sub(self._url, text) if "://" in text else text
         new = _MAILBOX.sub(self._mailbox, new) if "@" in new or "%40" in new else new
-        new = _NUMBER.sub(self._number, _TOKEN.sub(self._token, new))
+        new = _TOKEN.sub(self._token, new)
+        new = _NUMBER.sub(self._number, new) if _FIGURES.search(new) else new
         return text if new == text else new
 
     def _url(self, found: re.Match[str]) -> str:

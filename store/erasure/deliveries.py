@@ -67,6 +67,7 @@ async def next_batch(db: Session, reach: Reach, place: Place, limit: int) -> tup
 
 async def erase(db: Session, marks: Marks, refs: Sequence[Ref], now: datetime) -> Erased:
     """Needs the tenant's exclusive lock."""
+    await db.run("plan_as_usual")  # after the search that found them
     tenant, rows = marks.tenant, await db.run("lock_deliveries_to_erase", refs=refs)
     handed_on = [row for row in rows if row["fallbacks"] and _leads_to_others(db, marks, row)]
     # No fallback follows what is cancelled.

@@ -15,7 +15,7 @@ from ..sealed_columns import BY_NAME, SealedColumn
 from ..vault import Unopenable
 from .deliveries import Reach
 
-_ROWS = 2000  # that one batch passes over, other tenants' included
+_LEAST_ROWS, _MOST_ROWS = 16, 2000  # that one batch passes over, other tenants' included
 _BYTES = 64 * 1024  # that it opens
 
 Fix = Callable[[Scrubber, Any, Row], Any]  # gives the same object if nothing changes, and None if the row must go
@@ -61,8 +61,13 @@ class Scanned(NamedTuple):
     trouble: Unopenable | None
 
 
-async def find(db: Session, holder: Holder, reach: Reach, scrub: Scrubber, after: Sequence[Any] | None) -> Scanned:
-    """Needs a transaction."""
+async def find(db: Session, holder: Holder, reach: Reach, scrub: Scrubber, place: Sequence[Any] | None) -> Scanned:
+    """Needs a transaction.
+
+    PostgreSQL weighs every row up to the limit, however few of them fit. So a place is a limit that suited the last
+    batch, and then that batch's last key.
+    """
+    limit, *after = place or [_MOST_ROWS]
     conditions = ["tenant <> '' AND tenant = $1"] if holder.by_tenant else ["true"]
     if after:  # the first is for an index that has only that column
         conditions += f"{holder.key.partition(',')[0]} >= $4", f"({holder.key}) > ({_parameters(4, len(after))})"
@@ -74,13 +79,13 @@ async def find(db: Session, holder: Holder, reach: Reach, scrub: Scrubber, after
             FROM (
                 SELECT {holder.columns}, CASE WHEN tenant = $1 AND ({holder.only}) THEN {holder.field} END AS content
                 FROM {holder.table}, (SELECT $2::timestamptz AS until, $3::integer AS last_revision) bounds
-                WHERE {" AND ".join(conditions)} ORDER BY {holder.key} LIMIT {_ROWS}
+                WHERE {" AND ".join(conditions)} ORDER BY {holder.key} LIMIT {limit:d}
             ) batch
         ) weighed WHERE coalesce(bytes_before, 0) < {_BYTES} ORDER BY {holder.key}
     """
     tenant, mentions, trouble = reach.marks.tenant, [], None
     await db.run("plan_each_search")
-    rows = await db.connection.fetch(statement, tenant, reach.until, reach.revision, *after or ())
+    rows = await db.connection.fetch(statement, tenant, reach.until, reach.revision, *after)
     own = [row for row in rows if row["content"] is not None]
     for row in own:
         try:
@@ -90,23 +95,30 @@ async def find(db: Session, holder: Holder, reach: Reach, scrub: Scrubber, after
         else:
             if holder.fix(scrub, value, row) is not value:
                 mentions.append(Mention(row, value))
-    return Scanned(mentions, len(own), _key_of(holder, rows[-1]) if rows else None, trouble)
+    limit = min(max(2 * len(rows), _LEAST_ROWS), _MOST_ROWS)
+    return Scanned(mentions, len(own), [limit, *_key_of(holder, rows[-1])] if rows else None, trouble)
 
 
-async def erase(db: Session, holder: Holder, tenant: str, scrub: Scrubber, found: Row) -> None:
-    """It reads the row again, under a lock. Needs a transaction that may change what is append-only."""
-    key = _key_of(holder, found)
-    where = f"WHERE tenant = $1 AND ({holder.key}) = ({_parameters(2, len(key))})"
+async def erase(db: Session, holder: Holder, tenant: str, scrub: Scrubber, found: Sequence[Row]) -> None:
+    """It reads the rows again, under a lock. Needs a transaction that may change what is append-only."""
+    keys = [(tenant, *_key_of(holder, row)) for row in found]
+    where = f"WHERE tenant = $1 AND ({holder.key}) = ({_parameters(2, len(keys[0]) - 1)})"
     locking = f"SELECT {holder.columns}, {holder.field} AS content FROM {holder.table} {where} FOR NO KEY UPDATE"
-    if (row := await db.connection.fetchrow(locking, tenant, *key)) is None or row["content"] is None:
-        return
-    new = holder.fix(scrub, holder.column.open(db.keyring, row["content"], tenant, holder.bound_to(row)), row)
-    if new is None:
-        await db.connection.execute(f"DELETE FROM {holder.table} {where}", tenant, *key)
-    else:
-        content = holder.column.seal(db.keyring, new, tenant, holder.bound_to(row))
-        change = f"UPDATE {holder.table} SET {holder.field} = ${len(key) + 2} {where}"
-        await db.connection.execute(change, tenant, *key, content)
+    await db.run("plan_as_usual")
+    gone, changed = [], []
+    for row in await db.connection.fetchmany(locking, keys):
+        if row["content"] is None:
+            continue
+        key, bound_to = (tenant, *_key_of(holder, row)), holder.bound_to(row)
+        if (new := holder.fix(scrub, holder.column.open(db.keyring, row["content"], tenant, bound_to), row)) is None:
+            gone.append(key)
+        else:
+            changed.append((*key, holder.column.seal(db.keyring, new, tenant, bound_to)))
+    if gone:
+        await db.connection.executemany(f"DELETE FROM {holder.table} {where}", gone)
+    if changed:
+        change = f"UPDATE {holder.table} SET {holder.field} = ${len(changed[0])} {where}"
+        await db.connection.executemany(change, changed)
 
 
 def _key_of(holder: Holder, row: Row) -> list[Any]:

@@ -34,13 +34,17 @@ SELECT * FROM found WHERE id IS NOT NULL;
 
 -- name: deliveries_at_endpoint
 -- At an address that has changed hands, what went to another person is not this one's.
-SELECT received_at, id FROM deliveries
-WHERE tenant <> '' AND endpoint = :endpoint AND tenant || '' = :tenant
-    AND (owner = :person OR :is_theirs AND (owner IS NULL OR :person IS NULL))
-    -- A router may have read the catalogue just before they left it.
-    AND (received_at <= :until OR owner = :person AND revision < :revision)
-    AND (:before_id::bytea IS NULL
-        OR received_at <= :before_received_at AND (received_at, id) < (:before_received_at, :before_id))
+-- The inner order is the index's own. With `id` in it, a planner that expects few rows would sort them all for each page.
+SELECT * FROM (
+    SELECT received_at, id FROM deliveries
+    WHERE tenant <> '' AND endpoint = :endpoint AND tenant || '' = :tenant
+        AND (owner = :person OR :is_theirs AND (owner IS NULL OR :person IS NULL))
+        -- A router may have read the catalogue just before they left it.
+        AND (received_at <= :until OR owner = :person AND revision < :revision)
+        AND (:before_id::bytea IS NULL
+            OR received_at <= :before_received_at AND (received_at, id) < (:before_received_at, :before_id))
+    ORDER BY received_at DESC FETCH FIRST (:limit) ROWS WITH TIES
+) newest
 ORDER BY received_at DESC, id DESC
 LIMIT :limit;
 

@@ -10,13 +10,20 @@ UNION
  WHERE :with_items AND tenant = :tenant AND received_at >= :since AND received_at <= :until ORDER BY 1 LIMIT :limit)
 ORDER BY 1 LIMIT :limit;
 
--- name: waiting_at
-SELECT tenant, received_at, id FROM deliveries d
-WHERE received_at = ANY(:times::timestamptz[]) AND (received_at > :after_time OR id > :after_id)
-    AND tenant || '' = :tenant
-    AND (status < 'sent' OR :with_items AND status = 'digested' AND EXISTS (SELECT FROM gathered WHERE delivery_id = d.id OFFSET 0))
+-- part: sought_waiting
+tenant || '' = :tenant
+    AND (status < 'sent' OR :with_items AND status = 'digested' AND EXISTS (SELECT FROM gathered WHERE delivery_id = @rows.id OFFSET 0))
     AND (:scopes::text[] IS NULL OR scope = ANY(:scopes)) AND (:kinds::text[] IS NULL OR kind || '.' ^@ ANY(:kinds))
-    AND is_selected(d, :provider, :rule, :template, :revision)
+    AND is_selected(@rows, :provider, :rule, :template, :revision)
+
+-- name: waiting_at
+-- Thousands can share the time that it stopped at, so it goes on from the last id there by the index.
+(SELECT tenant, received_at, id FROM deliveries d
+ WHERE received_at = :after_time AND id > :after_id AND @sought_waiting(d) ORDER BY id LIMIT :limit)
+UNION ALL
+(SELECT tenant, received_at, id FROM deliveries d
+ WHERE received_at = ANY(array_remove(:times::timestamptz[], :after_time)) AND @sought_waiting(d)
+ ORDER BY received_at, id LIMIT :limit)
 ORDER BY received_at, id
 LIMIT :limit;
 

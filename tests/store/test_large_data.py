@@ -1,14 +1,18 @@
 """What is asked of the database does not grow with what it holds."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 from tocsin.domain.failures import FAILURES
 from tocsin.domain.sections import Section
 from tocsin.operations.catalogue import list_items, put_item
 from tocsin.operations.configuration import Fingerprints, apply_catalogue
 from tocsin.schema.catalogue import Precondition
+from tocsin.schema.erasures import Marks
 from tocsin.schema.requests import Paging
 from tocsin.store import heartbeats, items
+from tocsin.store.erasure import holders, sweep, tombstones
+from tocsin.store.erasure.deliveries import Reach
 from tocsin.store.queries import QUERIES
 from tocsin.testing.samples import checked
 
@@ -40,6 +44,45 @@ async def test_a_page_of_failures_reads_neither_what_was_sent_nor_what_was_dismi
         plan = json.loads(text)[0]["Plan"]
         assert plan["Actual Rows"] == 20
         assert rows_read(plan) < 100
+
+
+async def test_a_step_through_many_deliveries_reads_none_that_are_done_or_still_to_come(stack):
+    """The first 2,000 went to one address, and then five events left 200 waiting each. No statistics know of either."""
+    await stack.sql(LEDGER)
+    await stack.sql("UPDATE deliveries SET endpoint = 'ada' WHERE status = 'failed'")
+    second = datetime.now(UTC)
+    times = [second.replace(microsecond=n) for n in range(5)]
+    waiting = "status = 'scheduled', received_at = ($1::timestamptz[])[(event_id::integer - 1801) / 200]"
+    await stack.sql(f"UPDATE deliveries SET {waiting} WHERE status = 'sent'", times)
+    steps = {
+        "waiting_at": {"times": times, "after_time": times[0], "after_id": (2190).to_bytes(4), "with_items": False},
+        "deliveries_at_endpoint": {"endpoint": b"ada", "is_theirs": True, "until": times[0] + timedelta(days=1)},
+    }
+    for name, asked in steps.items():
+        query = QUERIES[name]
+        values = map((asked | {"tenant": "acme", "limit": 20}).get, query.parameters)
+        async with (await stack.store()).session() as db:
+            text = await db.connection.fetchval(f"EXPLAIN (ANALYZE, FORMAT JSON) {query.text}", *values)
+        plan = json.loads(text)[0]["Plan"]
+        assert plan["Actual Rows"] == 20
+        assert rows_read(plan) < 100, name
+
+
+async def test_a_sweep_of_large_records_weighs_few_at_a_time_and_erases_every_mention(stack):
+    call, holder, place, batches = await stack.call("acme"), holders.RECORDS["audit"], None, []
+    reach = Reach(Marks("acme", None, None, [call.store.hasher.endpoint("ada@example.com")], None))
+    scrub = tombstones.scrubber_of(call.store.hasher, reach.marks)
+    async with call.store.transaction() as db:
+        for n in range(30):
+            await call.audit(db, "note", tenant="acme", text=f"{'ada' if n % 3 else 'bo'}@example.com" + " x" * 5000)
+        await db.run("allow_erasing")
+        while (batch := await sweep.find(db, holder, reach, scrub, place)).place:
+            await sweep.erase(db, holder, "acme", scrub, [row for row, _ in batch.mentions])
+            assert not (await sweep.find(db, holder, reach, scrub, place)).mentions
+            batches.append(batch)
+            place = batch.place
+    assert (sum(each.read for each in batches), sum(len(each.mentions) for each in batches)) == (30, 20)
+    assert max(each.place[0] for each in batches) < 30
 
 
 async def test_what_needs_none_of_the_catalogue_leaves_it_alone(stack, monkeypatch):
