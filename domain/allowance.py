@@ -25,6 +25,10 @@ class Allowance:
         self._renderings = self._exceptions = self.steps = 0
         self._stopped: tuple[Program, ...] = ()
 
+    @property
+    def is_untouched(self) -> bool:
+        return not self._renderings
+
     def render(self, program: Program, variables: Variables) -> Text:
         if program in self._stopped:
             raise Refusal(Reason.TEMPLATE_ERROR, _SPENT)

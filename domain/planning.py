@@ -24,7 +24,7 @@ from .rosters import Roster
 from .routes import routes_of
 from .sections import Section
 from .state import State
-from .wording import Reader, Writer
+from .wording import Reader
 
 MAX_MEMBERS = 10_000  # an event is routed in one transaction
 
@@ -67,7 +67,7 @@ class Planner:
         self._erased = state.erased_since(event) if state.tombstones else None
         self._members_left, self._members_each, self._opt_out = MAX_MEMBERS, state.members_each, opt_out
         self._catalogue, self._routes, self._tenant, self._event = catalogue, routes_of(catalogue), tenant, event
-        self._writer = Writer(catalogue, tenant, event)
+        self._writer = state.writer_for(catalogue, tenant, event)
         self.variables = self._writer.variables
 
         self._lane = Lane.PAGE if event.is_page else Lane.NORMAL

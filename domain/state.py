@@ -1,6 +1,6 @@
 """What earlier decisions left behind. A decision reads it, and brings it up to date for the next."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec import field as struct_field
 
 from .addresses import Channel
+from .catalogue import Catalogue, Tenant
 from .deliveries import Transition
 from .erasure.scrubbing import Scrubber
 from .erasure.tombstones import Tombstones
@@ -19,6 +20,7 @@ from .noise.tallies import Tallies, TallyName
 from .order import KeyHistory, Sequel, outdated
 from .preferences import Choices, Subject
 from .withdrawals import Namesake, Withdrawal
+from .wording import Writer
 
 Pair = tuple[str, str]
 
@@ -78,6 +80,7 @@ class State:
     dead_ends: dict[tuple[str, str, str], set[tuple[Channel, str]]] = field(default_factory=dict)
     members_each: int | None = None  # for a quick look, only so many of each group are planned
     tombstones: dict[str, Tombstones] = field(default_factory=dict)  # by tenant, if some event is older than they
+    writer_for: Callable[[Catalogue, Tenant, Event], Writer] = Writer  # a backtest's two sides can share one
 
     def erased_since(self, event: Event) -> Scrubber | None:
         tombstones = self.tombstones.get(event.tenant)

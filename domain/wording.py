@@ -57,6 +57,11 @@ class Writer:
         self._allowance = allowance or Allowance()
         self._size = 0
 
+    @property
+    def is_as_good_as_new(self) -> bool:
+        """What it has worded so far counts for next to nothing against an event's limits."""
+        return self._size <= MAX_PLANNED_SIZE >> 10 and self._allowance.is_untouched
+
     def expiry(self, phrasing: Phrasing, ttl: timedelta | None, start: datetime) -> datetime | None:
         """When the message is of no more use, if the event, the rule's `ttl` or else the template's says."""
         if ttl is None and phrasing.template is not None:

@@ -55,6 +55,8 @@ class Backtest:
         addresses: set[str] = set()
         self.totals = [Totals(self.tenant(side), addresses) for side in Side]
         self._likeness = Likeness(self.tenant(Side.CURRENT), self.tenant(Side.PROPOSED), changes)
+        for world in self._worlds:
+            world.state.writer_for = self._likeness.writer_for
         self._pairing, self._until_sweep = Pairing(self._note), _LEAST_BETWEEN_SWEEPS
 
     def tenant(self, side: Side) -> Tenant:

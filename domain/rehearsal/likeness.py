@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from ..catalogue import Rule, Tenant
+from ..catalogue import Catalogue, Rule, Tenant
 from ..events import Event, Phase
 from ..items import Change
 from ..sections import Section
+from ..wording import Writer
 
 _TEMPLATES = (Section.TEMPLATES, Section.SHARED_TEMPLATES)
 # These are compared for each kind or event, or concern only incidents.
@@ -26,6 +27,15 @@ class Likeness:
         self._templates = {item.name for _, item in changes if item.section in _TEMPLATES}
         self._watchful = [tenant.noise for tenant in self._tenants if tenant.inhibitions or tenant.storm_breakers]
         self._telling_rules = lru_cache(1024)(self._find_telling_rules)
+        self._words_alike = self._is_possible and not self._templates
+        self._last: tuple[Event, Writer] | None = None
+
+    def writer_for(self, catalogue: Catalogue, tenant: Tenant, event: Event) -> Writer:
+        """An event that is decided twice is worded once, if no change can show in a message."""
+        if self._words_alike and self._last and self._last[0] is event and self._last[1].is_as_good_as_new:
+            return self._last[1]
+        self._last = event, Writer(catalogue, tenant, event)
+        return self._last[1]
 
     def holds_for(self, event: Event) -> bool:
         """It must meet nothing that has changed, and neither read nor leave any state, in which the two may differ."""

@@ -22,6 +22,8 @@ from tocsin.domain.rehearsal.likeness import Likeness
 from tocsin.domain.rehearsal.surroundings import Surroundings
 from tocsin.domain.state import State
 from tocsin.domain.stock import Stock
+from tocsin.domain.templating import plain
+from tocsin.domain.wording import Writer
 from tocsin.testing.samples import NOW, checked, event
 
 PEOPLE = {name: {"email": f"{name}@example.com", "phone": f"+44770090012{n}"} for n, name in enumerate(("ada", "bo"))}
@@ -185,9 +187,26 @@ def test_neither_forgetting_nor_deciding_once_for_both_changes_any_result(seed, 
     frugal, shared = lived()
     monkeypatch.setattr(Backtest, "_tick", lambda self: None)
     monkeypatch.setattr(Likeness, "holds_for", lambda self, event: False)
+    monkeypatch.setattr(Likeness, "writer_for", lambda self, *given: Writer(*given))
     assert lived() == (frugal, 0)
     assert shared
     assert frugal[0]
+
+
+@pytest.mark.parametrize(("subject", "wordings"), [("Old", 1), ("New", 2)])
+def test_an_event_that_is_decided_twice_is_worded_twice_only_if_that_can_differ(subject, wordings):
+    def side(person, subject):
+        rules = [rule("disk", notify=ADA | {"person": person, "template": "t"})]
+        return items(rules, templates={"t": {"subject": subject, "body": "{{ data.n }}"}})
+
+    run = Run(side("ada", "Old"), side("bo", subject)).at(0)
+    for n in "12":
+        run.event("disk.full", data={"n": n})
+    run.end(1)
+    messages = [parcel.delivery.message for _, parcel in run.parcels]
+    said = [(plain(message.content.subject), plain(message.content.body)) for message in messages]
+    assert said == [("Old", "1"), ("Old", "2"), (subject, "1"), (subject, "2")]
+    assert len(set(map(id, messages))) == 2 * wordings
 
 
 def test_what_is_held_in_memory_does_not_grow_with_the_events(monkeypatch):
