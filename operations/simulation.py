@@ -29,6 +29,7 @@ from .drafts import catalogue_with
 from .ledger import query_of
 from .publishing import field_of, prepare_event
 
+FOR_OTHER_KINDS = "it is for other kinds"
 _LAST_IN_THE_STREAM = 2**62
 
 
@@ -65,7 +66,7 @@ async def _decide(db: Session, catalogue: Catalogue, event: Event, now: datetime
 def _rules(tenant: Tenant, event: Event) -> list[RuleReport]:
     variables = Variables(event_variables(event))
     of_its_kind = {rule.name: why_not(rule, event, variables) for rule in tenant.rules_for(event.kind)}
-    obstacles = ((rule.name, of_its_kind.get(rule.name, "it is for other kinds")) for rule in tenant.rules)
+    obstacles = ((rule.name, of_its_kind.get(rule.name, FOR_OTHER_KINDS)) for rule in tenant.rules)
     return [RuleReport(name, obstacle is None, obstacle) for name, obstacle in obstacles]
 
 

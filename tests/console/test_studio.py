@@ -119,7 +119,7 @@ async def test_an_editor_drafts_tries_saves_and_rolls_back(stack, api, mail, hoo
     assert (await api.get("/v1/templates/disk-full-copy")).status_code == 200
 
 
-async def test_drafts_need_an_editor_and_saves_the_revision_that_was_read(stack, api, mail):
+async def test_drafts_need_an_editor_and_saves_the_revision_that_was_read(stack, config, api, mail):
     editor = await signed_in(stack, "editor")
     form = {"item": "bo", "revision": "2", "email": "new@example.com", "event": EVENT, "since": "1d", "latest": "4"}
     form |= {"through": "email mail", "to": "cy@example.com"}
@@ -169,6 +169,15 @@ async def test_drafts_need_an_editor_and_saves_the_revision_that_was_read(stack,
     for section in LAYOUTS:
         for path in (section, f"{section}/new"):
             assert (path, (await editor.get(f"/console/studio/{path}")).status_code) == (path, 200)
+
+    notify = {"channel": "email", "person": "ada"}
+    rules = [{"name": f"far{n}", "match": {"kind": f"far{n}"}, "notify": notify} for n in range(120)]
+    config["tenants"]["acme"]["rules"] = [*rules, {"name": "near", "match": {"scope": "south"}, "notify": notify}]
+    system = await stack.api("admin", tenant="system")
+    (await system.post("/v1/apply", content=json.dumps(config))).raise_for_status()
+    misses = (await editor.act("/studio/people/simulate", **form)).text.partition("Others that do not match")[2]
+    assert re.findall(r"<b>(near|far\d+)</b>", misses) == ["near", *(f"far{n}" for n in range(99))]
+    assert "And 22 more." in misses
 
 
 AWKWARD = [

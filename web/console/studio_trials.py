@@ -33,6 +33,7 @@ from .visit import View, Visit
 pages = Pages()
 
 _MAX_WORDINGS = 8  # templates in one preview
+_MAX_MISSED = 100  # rules that a simulation lists as not matching
 _OF_AN_INCIDENT = re.compile(r"\b(incident\.\w|ack_url\b)")
 _EMAIL_HEADERS = {
     "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
@@ -79,7 +80,13 @@ async def simulate(visit: Visit) -> View:
         event, reveal = values.encode(_event(visit)), visit.text("reveal") is not None
         result = await simulation.simulate(visit.call, event, reveal=reveal, changes=draft.changes)
     own = draft.name if draft.layout.section is Section.RULES else None
-    return View("studio/simulation.html", "Simulation", {"result": result, "own": own})
+    shown = [rule for rule in result.rules if rule.matches or rule.name == own]
+    missed = [rule for rule in result.rules if not rule.matches and rule.name != own]
+    missed.sort(key=lambda rule: rule.why_not == simulation.FOR_OTHER_KINDS)  # the near misses first
+    rules = {"shown": shown, "missed": missed[:_MAX_MISSED], "missed_count": len(missed)}
+    return View(
+        "studio/simulation.html", "Simulation", rules | {"deliveries": result.deliveries, "notes": result.notes}
+    )
 
 
 @pages.action("/studio/{section}/send")
