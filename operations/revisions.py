@@ -1,5 +1,6 @@
 """A tenant's history of its catalogue: revisions, diffs and rollback."""
 
+import asyncio
 from functools import partial
 
 from ..domain.access import Right
@@ -46,7 +47,7 @@ async def roll_back(call: Call, revision: int, precondition: Precondition, *, dr
         [latest] = (await items.revisions(db, tenant, Paging(1))).items
         precondition.check(latest.revision)
         since = every_item(partial(items.changes, db, tenant, revision, latest.revision))
-        wanted, taken_over = undoing(stock, [change async for change in since])
+        wanted, taken_over = await asyncio.to_thread(undoing, stock, [change async for change in since])
         changes, problems = await reviewed(stock, tenant, wanted)
         if problems:
             raise invalid(problems)

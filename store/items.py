@@ -70,7 +70,8 @@ async def listed(db: Session, tenant: str, section: Section, paging: Paging) -> 
 async def changes(db: Session, tenant: str, since: int, until: int, paging: Paging) -> Page[Change]:
     """An item that was changed and then changed back is left out, so a page can be short."""
     rows, cursor = await read_page(db, "search_changes", "section key", paging, tenant=tenant, since=since, until=until)
-    return Page([change for row in rows if (change := _change(db, row)).is_real], cursor)
+    found = await asyncio.to_thread(lambda: [change for row in rows if (change := _change(db, row)).is_real])
+    return Page(found, cursor)
 
 
 async def revisions(db: Session, tenant: str, paging: Paging) -> Page[RevisionReport]:
