@@ -13,7 +13,22 @@ import uvloop
 from tests.harness.hooks import SECRET
 from tocsin.cli.wiring.servers import free_port
 
-from . import api, backtest, broadcast, console, desk, incidents, large, noise, replay, sizes, soak, trials
+from . import (
+    api,
+    backtest,
+    broadcast,
+    bulk,
+    console,
+    desk,
+    incidents,
+    large,
+    noise,
+    publishing,
+    replay,
+    sizes,
+    soak,
+    trials,
+)
 from .inbox import HEAVY, fill_inboxes
 from .receivers import Receivers
 from .systems import ALERTMANAGER, Alertmanager, Tocsin
@@ -243,6 +258,20 @@ class Bench:
             _ratio(f"rate, {above} / {below}", found[above][0], found[below][0])
             _ratio(f"CPU for {large.unit_of(above)}, likewise", found[above][1], found[below][1])
 
+    async def bulk(self):
+        """CPU for `--bulk-size` of each thing, and for a tenth. The job is ten times as large, but not a form's"""
+        for trial in (bulk.catalogue, bulk.tasks, bulk.forms):
+            tenth, whole = await bulk.measure(trial, self.options.bulk_size)
+            _compare(tenth.times, whole.times)
+            _ratio(f"workers' peak memory, {whole.peak:.0f} MB / {tenth.peak:.0f} MB", whole.peak, tenth.peak)
+
+    async def publisher(self):
+        """The producer's CPU for an event: `Publisher`, and `json.dumps` with a publish of nats-py's"""
+        runs = [await publishing.measure() for _ in self._runs]
+        for label in runs[0]:
+            ours, bare = map(median, zip(*(run[label] for run in runs), strict=True))
+            _ratio(f"{label}, {ours:,.0f} µs / {bare:,.0f} µs", ours, bare)
+
     @property
     def _runs(self):
         return range(self.options.runs)
@@ -328,6 +357,8 @@ async def main():
         "sizes",
         "soak",
         "large",
+        "bulk",
+        "publisher",
     )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; the default is all")
@@ -335,6 +366,7 @@ async def main():
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--people", type=int, default=200_000, help="in the broadcast")
     parser.add_argument("--past-events", type=int, default=1_000_000, help="in the replay and the backtest")
+    parser.add_argument("--bulk-size", type=int, default=10_000, help="at least 200")
     parser.add_argument("--soak-minutes", type=int, default=20)
     parser.add_argument("--no-fsync", action="store_true", help="leave NATS at its own default, which syncs lazily")
     options = parser.parse_args()

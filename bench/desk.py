@@ -37,7 +37,7 @@ def _rule(n):
     return {"name": f"r{n}", "match": {"kind": f"service{n}.*"}, "notify": notify}
 
 
-def _tenant(size):
+def tenant_of(size):
     return {
         "people": {f"p{n}": {"name": f"Person {n}", "email": f"p{n}@example.com"} for n in range(size)},
         "templates": {f"t{n}": {"subject": f"Check {n}", "body": "{{ data.host }} is down"} for n in range(size)},
@@ -46,7 +46,7 @@ def _tenant(size):
 
 
 def config_of(size):
-    acme, now = _tenant(size), datetime.now(UTC)
+    acme, now = tenant_of(size), datetime.now(UTC)
     span = {"starts_at": now.isoformat(), "ends_at": (now + timedelta(days=1)).isoformat()}
     acme["rules"] += [
         {"name": "wide", "match": {"kind": "wide"}, "notify": {"channel": "email", "group": "tenth"}},
@@ -60,7 +60,7 @@ def config_of(size):
         "overrides": {f"o{n}": span | {"match": {"kind": f"loud{n}"}, "bypass": "throttles"} for n in range(size)},
     }
     providers = {"mail": {"type": "simulated", "channels": "email"}}
-    return {"providers": providers, "tenants": {"acme": acme, **{f"t{n}": _tenant(2) for n in range(size // 10)}}}
+    return {"providers": providers, "tenants": {"acme": acme, **{f"t{n}": tenant_of(2) for n in range(size // 10)}}}
 
 
 async def fill(stack, size):
@@ -81,8 +81,13 @@ async def fill(stack, size):
     assert await stack.count("incidents") == await stack.count("dead_letters") == size
     assert await stack.count("deliveries WHERE status < 'sent'") == 2 * size
     await stack.sql("UPDATE deliveries SET dismissed_at = now() WHERE kind = 'failed' AND event_id !~ '-..?$'")
-    await stack.reaches(1, "(SELECT WHERE NOT EXISTS (SELECT FROM changed_slices)) counted", timeout=300)
+    await counted(stack)
     await stack.sql("ANALYZE")
+
+
+async def counted(stack):
+    """Waits until the statistics have caught up with the ledger."""
+    await stack.reaches(1, "(SELECT WHERE NOT EXISTS (SELECT FROM changed_slices)) counted", timeout=300)
 
 
 async def measure():

@@ -6,7 +6,7 @@ from . import trials
 from .systems import Tocsin, way
 
 _TENANTS = 1000
-_LATIN, _OTHER = "The disk is full. ", "Диск заповнено. 磁盘已满。 القرص ممتلئ 🔥 "
+LATIN, OTHER = "The disk is full. ", "Диск заповнено. 磁盘已满。 القرص ممتلئ 🔥 "
 _ROW = '<tr><td class="cell" style="padding: 4px; color: #333">A few words of a newsletter</td></tr>\n'
 _FOOT = '<p>{{ data.host }}</p><a href="{{ preferences_url }}">Unsubscribe</a>'
 _WORDING = {"subject": "Disk full on {{ data.host }}", "body": "Free some space on {{ data.host }}."}
@@ -19,20 +19,20 @@ class Load(NamedTuple):
     tenants: tuple = ("acme",)
 
 
-def _repeated(text, kilobytes):
+def repeated(text, kilobytes):
     return text * (kilobytes * 1000 // len(text.encode()))
 
 
-def _fields(kilobytes):
+def fields_of(kilobytes):
     return [{"n": 1000 + n, "load": 1.5} for n in range(kilobytes * 1000 // len('{"n": 1000, "load": 1.5}, '))]
 
 
 _LOADS = {
-    "20 KB of text": Load(1500, 20, _repeated(_LATIN, 20)),
-    "200 KB of text": Load(200, 200, _repeated(_LATIN, 200)),
-    "200 KB, not Latin": Load(200, 200, _repeated(_OTHER, 200)),
-    "20 KB of fields": Load(800, 20, _fields(20)),
-    "200 KB of fields": Load(100, 200, _fields(200)),
+    "20 KB of text": Load(1500, 20, repeated(LATIN, 20)),
+    "200 KB of text": Load(200, 200, repeated(LATIN, 200)),
+    "200 KB, not Latin": Load(200, 200, repeated(OTHER, 200)),
+    "20 KB of fields": Load(800, 20, fields_of(20)),
+    "200 KB of fields": Load(100, 200, fields_of(200)),
     "an email of 10 KB": Load(1000, 10, tenants=("mail10",)),
     "an email of 100 KB": Load(300, 100, tenants=("mail100",)),
     "100 tenants": Load(5000, tenants=tuple(f"t{n}" for n in range(100))),
@@ -56,7 +56,7 @@ async def measure(receivers, options, notify):
     """For each load: its rate, and the CPU of Tocsin and its servers, for a kilobyte if it has a size."""
     (_, hooks), (mail, letters) = way(receivers, notify), way(receivers, "smtp")
     others = {f"t{n}": _tenant(hooks) for n in range(_TENANTS)}
-    others |= {f"mail{size}": _tenant(letters, html=_repeated(_ROW, size) + _FOOT) for size in (10, 100)}
+    others |= {f"mail{size}": _tenant(letters, html=repeated(_ROW, size) + _FOOT) for size in (10, 100)}
     async with Tocsin.running(receivers, options, notify, providers={"mail": mail}, other_tenants=others) as system:
         found, start = {}, 0
         for label, load in _LOADS.items():
