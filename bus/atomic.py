@@ -22,7 +22,7 @@ async def send_together(sender: Sender, messages: Sequence[Outgoing], timeout: f
         return [answer, *await sender.send(messages[1:], timeout)]
     if answer.error is NO_STREAM:  # the answer to an opened batch is just as empty
         *_, answer = await sender.send(rest, timeout)
-    if answer.error is None:
+    if answer.count == count:  # an old server whose stream has just come up confirms only the last
         return [Answer(answer.seq - behind) for behind in reversed(range(count))]
     return [answer] * count if answer.error is NO_ANSWER else await sender.send(messages, timeout)
 

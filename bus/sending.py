@@ -32,6 +32,7 @@ class Answer(Struct):
     seq: int = 0
     duplicate: bool = False
     error: ServerError | None = None
+    count: int = 0  # of the atomic batch that it confirms
 
 
 DENIED = 403

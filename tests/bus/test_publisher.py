@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness.waiting import eventually
 from tocsin import Publisher, PublishError
+from tocsin.bus.sending import Sender
 from tocsin.bus.streams import EVENTS
 
 
@@ -103,3 +104,21 @@ async def test_of_a_batch_that_overfills_the_stream_exactly_what_fits_is_confirm
     refused = [answer for answer in answers if isinstance(answer, PublishError)]
     assert all("maximum bytes exceeded" in str(error) for error in refused)
     assert 30 - len(refused) == await stored(streams) == 20
+
+
+async def test_an_opening_that_found_no_stream_is_not_confirmed_with_the_rest(nats_server, streams, monkeypatch):
+    send = Sender.send
+
+    async def to_an_old_server_that_is_starting(sender, messages, timeout):
+        """Before 2.12, a batch's headers mean nothing."""
+        plain = [each._replace(headers={"Nats-Msg-Id": each.headers["Nats-Msg-Id"]}) for each in messages]
+        answers = await send(sender, plain, timeout)
+        await streams.ensure_streams()
+        return answers
+
+    await streams.jetstream.delete_stream(EVENTS)
+    monkeypatch.setattr(Sender, "send", to_an_old_server_that_is_starting)
+    async with Publisher(nats_server.url) as tocsin:
+        answers = await tocsin.publish_many("acme", "k", [{"id": n} for n in range(16)])
+    assert await stored(streams) == 16
+    assert {answer.sequence for answer in answers} == set(range(1, 17))
