@@ -84,7 +84,10 @@ def is_ours(hasher: Hasher, entry: Entry) -> bool:
 
 
 async def take_lacking(db: Session, copies: Mapping[int, Entry]) -> list[tuple[Entry, Change]]:
-    """Stores those that the database lacks. Returns the standing ones, which must be done in this transaction."""
+    """Stores those that the database lacks. Returns the standing ones, which must be done in this transaction.
+
+    If any is about an item, the catalogue is then locked.
+    """
     known = await times(db, [entry.name for entry in copies.values()])
     rows, standing = {}, {}
     for sequence, entry in copies.items():
@@ -94,6 +97,8 @@ async def take_lacking(db: Session, copies: Mapping[int, Entry]) -> list[tuple[E
             stored = entry.name, entry.shelf, entry.tenant, entry.at, entry.people, entry.change
             rows[entry.name] = (*stored, sequence, is_owed, None)
             standing[entry.name] = (entry, change) if change and not is_owed else None
+    if any(pair and pair[0].shelf is Shelf.ITEMS for pair in standing.values()):
+        await db.run("lock_catalogue")  # before their rows, as an edit does
     taken = await db.run("take_from_journal", rows=list(rows.values())) if rows else []
     await note_copies(db, copies)
     return [pair for (name,) in taken if (pair := standing[name])]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...domain.access import SYSTEM_TENANT
 from ...domain.editing import edit_problems
-from ...domain.items import Change
+from ...domain.items import Change, Item
 from ...domain.sections import Section
 from ...domain.stock import Stock
 from ...operations.edits import commit
@@ -21,14 +21,13 @@ _NEEDED = (Section.POLICIES, Section.SCHEDULES, Section.GROUPS, Section.TEMPLATE
 
 
 async def change_again(context: Context, db: Session, said: Sequence[tuple[str, Narrowed | Controlled]]) -> None:
-    """Each comes with its tenant, and no two are about one item. The file's items are left to the file."""
+    """Needs the catalogue's lock. Each comes with its tenant, and no two are about one item."""
     if not said:
         return
-    await db.run("lock_catalogue")
     changes = []
     for (tenant, entry), old in zip(said, await journal_items.latest(db, said), strict=True):
         try:
-            new = None if old and old.declared else journal_items.as_it_became(db, tenant, entry, old)
+            new = None if old and _stays(old) else journal_items.as_it_became(db, tenant, entry, old)
         except Unopenable as error:  # it must not keep everything from being sent
             log.error("an entry of the journal could not be done again", tenant=tenant, cause=str(error))
             continue
@@ -37,6 +36,11 @@ async def change_again(context: Context, db: Session, said: Sequence[tuple[str, 
     if any(map(_may_be_needed, changes)):
         changes = await asyncio.to_thread(_but_the_needed, (await context.catalogue.get(db)).stock, changes)
     await commit(context.call_as("journal", SYSTEM_TENANT), db, changes, "catalogue.recover")
+
+
+def _stays(item: Item) -> bool:
+    """The file's items are left to the file. A rule that pages may have given way to one that is lost."""
+    return item.declared or (item.section is Section.RULES and item.value.escalate is not None)
 
 
 def _may_be_needed(change: Change) -> bool:

@@ -5,6 +5,7 @@ they did. What the journal has of that time is done again in its turn. Whatever 
 by the policy for unknown outcomes.
 """
 
+import asyncio
 from bisect import bisect_left
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -15,12 +16,14 @@ from msgspec import structs
 from ...bus import ranges
 from ...bus.streams import Consumer
 from ...domain.broadcasts import RunStatus
+from ...domain.incidents.review import policies_in_doubt
 from ...domain.restores import Gap, Recovery
 from ...domain.troubles import Trouble
 from ...operations.own_events import report_troubles
 from ...runtime.clock import StoppedClock
 from ...schema.events import Envelope
 from ...schema.tasks import TaskReport, TaskStatus, TaskType
+from ...schema.validation import MAX_REPORTED
 from ...store import audit, broadcasts, journal, restores, sign_ins, suppressions, tasks
 from ...store.database import Session
 from ..context import Context
@@ -61,9 +64,18 @@ async def _prepare(context: Context, db: Session, report: TaskReport, recovery: 
     if (trimmed_to := await journal.trimmed_to(db)) and trimmed_to > recovery.since:
         report.count("lost", "journal")
         report.note(f"the journal ran short of space, and lacks some entries until {trimmed_to:%Y-%m-%dT%H:%M:%SZ}")
+    await _name_unreachable(context, db, report)
     await restores.skip_lost_positions(db, context.clock.now())
     await sign_ins.end_all(db)  # a session may have been ended since, or a link used
     await _stop_bulk_sending(db, report, recovery.until, context.clock.now())
+
+
+async def _name_unreachable(context: Context, db: Session, report: TaskReport) -> None:
+    """The journal takes old addresses and members away, and has none of the new ones."""
+    policies = await asyncio.to_thread(policies_in_doubt, (await context.catalogue.get(db)).catalogue)
+    report.count("unreachable", "policies", len(policies))
+    for tenant, name in policies[:MAX_REPORTED]:
+        report.note(f"tenant {tenant}: the policy {name} has somebody whom it cannot page, or a step with nobody")
 
 
 async def _stop_bulk_sending(db: Session, report: TaskReport, until: datetime, now: datetime) -> None:

@@ -65,6 +65,16 @@ def policy_doubts(catalogue: Catalogue, tenant: Tenant, policy: Policy, place: P
         yield from gaps if reaches_somebody else [Problem(at, "this step would reach nobody")]
 
 
+def policies_in_doubt(catalogue: Catalogue) -> list[tuple[str, str]]:
+    """The tenants and names of those that cannot page all whom they name."""
+    return [
+        (owner, name)
+        for owner, tenant in catalogue.tenants.items()
+        for name, policy in tenant.policies.items()
+        if any(policy_doubts(catalogue, tenant, policy, ()))
+    ]
+
+
 def _everyone_in(tenant: Tenant, target: Target) -> list[str]:
     if schedule := tenant.schedules.get(target.schedule or ""):
         return list(people_of(schedule))

@@ -1,5 +1,6 @@
 """The journal, with no process running. A transaction that is copied to NATS and then undone stands for a restore."""
 
+import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -9,6 +10,7 @@ import pytest
 from msgspec import convert, msgpack, structs
 
 from tests.harness.by_hand import scheduler_context
+from tests.harness.waiting import eventually
 from tocsin.bus import journal as stream
 from tocsin.bus import ranges
 from tocsin.bus.connection import connect
@@ -21,13 +23,16 @@ from tocsin.consumers.sentry import Sentry
 from tocsin.consumers.tasks.recovery import recover
 from tocsin.consumers.tasks.waiting import expire
 from tocsin.domain.access import Caller
+from tocsin.domain.catalogue import Person
 from tocsin.domain.causes import Command, Verb
 from tocsin.domain.events import Actor, Position
+from tocsin.domain.items import Item
 from tocsin.domain.preferences import NO_CHOICES
 from tocsin.domain.restores import Recovery
 from tocsin.domain.sections import Section
 from tocsin.operations import catalogue, erasures, silences, waiting
 from tocsin.operations.calls import Call, Services
+from tocsin.operations.edits import editing_tenant, save_item
 from tocsin.operations.incident_changes import obey
 from tocsin.operations.own_events import route_own
 from tocsin.schema.catalogue import Precondition
@@ -315,6 +320,45 @@ async def test_what_was_taken_out_of_the_catalogue_stays_out_and_what_was_held_b
         held = structs.replace(event("note", labels={"host": "zqxjv"}), position=Position(minute(2), 1))
         await route_own(db, await context.catalogue.get(db), [held], minute(2))
     assert await stack.count("deliveries WHERE reason = 'silenced'") == 1
+
+
+async def test_a_restore_keeps_the_rules_that_page_and_names_the_policies_that_it_leaves_short(stack, context):
+    def pager(key):
+        return {"channel": "pager", "address": key * 32}
+
+    call, rule = call_on(context), {"match": {"kind": "fire"}, "escalate": "fire"}
+    await put(call, Section.PEOPLE, zqxjv={"phone": "+447700900123"}, left={"phone": "+447700900124"})
+    await put(call, Section.DESTINATIONS, desk=pager("a"))
+    steps = [{"notify": ["zqxjv", "left"], "wait": "5m"}, {"notify": {"destination": "desk"}, "wait": "5m"}]
+    await put(call, Section.POLICIES, fire={"steps": steps})
+    await put(call, Section.RULES, old=rule)
+    stack.clock.move_to(minute(1))
+    async with lost_calls(context) as (call, _):
+        await put(call, Section.POLICIES, fire={"steps": [{"notify": "zqxjv", "wait": "5m"}]})
+        await put(call, Section.PEOPLE, zqxjv={"phone": "+447700900125"}, left=None)
+        await put(call, Section.DESTINATIONS, desk=pager("b"))
+        await put(call, Section.RULES, renamed=rule, old=None)
+
+    report = tasks.new_report(TaskType.RECOVERY, "system", "test", minute(1))
+    async with context.store.transaction() as db:
+        await recover(context, db, report, Recovery(NOW, minute(1), {}, NOW))
+        assert await route(context, db, "fire", "db")
+    assert report.counts == {"unreachable": {"policies": 1}}
+    assert report.notes == ["tenant acme: the policy fire has somebody whom it cannot page, or a step with nobody"]
+
+
+async def test_an_edit_that_meets_the_journals_entry_for_its_item_does_not_deadlock(stack, context):
+    await put(call_on(context), Section.PEOPLE, cy={"email": "a@example.com"})
+    async with lost_calls(context) as (call, _):
+        await put(call, Section.PEOPLE, cy=None)
+    stack.clock.move_to(minute(1))
+    async with editing_tenant(call := call_on(context)) as (db, _, stock):
+        catching_up = asyncio.create_task(catch_up(context))
+        waits = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
+        await eventually(lambda: stack.count(waits), "its wait for the catalogue")
+        await save_item(call, db, stock, Item("acme", Section.PEOPLE, "cy", Person(email="b@example.com")), "put")
+    await catching_up
+    assert (await call.catalogue()).tenants["acme"].people["cy"].email == "b@example.com"
 
 
 @pytest.mark.parametrize("is_done_again", [False, True])
