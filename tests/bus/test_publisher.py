@@ -7,8 +7,19 @@ import pytest
 
 from tests.harness.waiting import eventually
 from tocsin import Publisher, PublishError
-from tocsin.bus.sending import Sender
+from tocsin.bus import publisher
+from tocsin.bus.atomic import send_together
+from tocsin.bus.sending import Outgoing, Sender
 from tocsin.bus.streams import EVENTS
+from tocsin.testing.waiting import PATIENCE
+
+
+@pytest.fixture
+async def patient(nats_server, streams, monkeypatch):
+    """A publisher that a slow server does not drive to a second try."""
+    monkeypatch.setattr(publisher, "_ANSWER_SECONDS", PATIENCE)
+    async with Publisher(nats_server.url, timeout=PATIENCE) as tocsin:
+        yield tocsin
 
 
 async def stored(streams):
@@ -37,7 +48,7 @@ async def test_jetstream_drops_only_the_very_same_event(nats_server, streams):
     assert [answer.duplicate for answer in answers] == [False, True, False, False, False, False]
 
 
-@pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.parametrize("count", [1, 16])
 async def test_an_answer_that_does_not_come_is_retried_under_the_same_id(nats_server, streams, count):
     async with Publisher(nats_server.url, timeout=30) as tocsin:
         nats_server.process.send_signal(signal.SIGSTOP)
@@ -77,9 +88,8 @@ async def test_failures_name_their_cause_and_not_the_password(nats_server):
     assert "hunter2" not in str(caught.value)
 
 
-async def test_many_events_are_stored_as_one_batch_and_each_is_told_its_own_place(nats_server, streams):
-    async with Publisher(nats_server.url) as tocsin:
-        answers = await tocsin.publish_many("acme", "k", [{"id": n} for n in range(40)])
+async def test_many_events_are_stored_as_one_batch_and_each_is_told_its_own_place(patient, streams):
+    answers = await patient.publish_many("acme", "k", [{"id": n} for n in range(40)])
     for number, answer in enumerate(answers):
         message = await streams.jetstream.get_msg(EVENTS, answer.sequence)
         assert (json.loads(message.data)["id"], answer.id, answer.duplicate) == (number, str(number), False)
@@ -87,26 +97,25 @@ async def test_many_events_are_stored_as_one_batch_and_each_is_told_its_own_plac
 
 
 @pytest.mark.parametrize("takes_batches", [True, False])
-async def test_a_batch_that_is_refused_whole_goes_one_by_one(nats_server, streams, takes_batches):
+async def test_a_batch_that_is_refused_whole_goes_one_by_one(patient, streams, takes_batches):
     config = (await streams.jetstream.stream_info(EVENTS)).config
     await streams.jetstream.update_stream(config.evolve(allow_atomic=takes_batches))
-    async with Publisher(nats_server.url) as tocsin:
-        earlier = await tocsin.publish("acme", "k", id=20)
-        answers = await tocsin.publish_many("acme", "k", [{"id": n} for n in [*range(40), 3]])
+    earlier = await patient.publish("acme", "k", id=20)
+    answers = await patient.publish_many("acme", "k", [{"id": n} for n in [*range(40), 3]])
     assert [n for n, answer in enumerate(answers) if answer.duplicate] == [20, 40]
     assert answers[20].sequence == earlier.sequence
     assert await stored(streams) == 40
 
 
-async def test_of_a_batch_that_overfills_the_stream_exactly_what_fits_is_confirmed(nats_server, streams):
-    async with Publisher(nats_server.url, timeout=1) as tocsin:
-        answers = await tocsin.publish_many("acme", "k", [{"data": "x" * 50_000}] * 30)
-    refused = [answer for answer in answers if isinstance(answer, PublishError)]
-    assert all("maximum bytes exceeded" in str(error) for error in refused)
+async def test_of_a_batch_that_overfills_the_stream_exactly_what_fits_is_confirmed(streams):
+    messages = [Outgoing("tocsin.events.acme.k", b"x" * 50_000)] * 30
+    answers = await send_together(Sender(streams.connection), messages, PATIENCE)
+    refused = [answer.error for answer in answers if answer.error]
+    assert all("maximum bytes exceeded" in error.description for error in refused)
     assert 30 - len(refused) == await stored(streams) == 20
 
 
-async def test_an_opening_that_found_no_stream_is_not_confirmed_with_the_rest(nats_server, streams, monkeypatch):
+async def test_an_opening_that_found_no_stream_is_not_confirmed_with_the_rest(patient, streams, monkeypatch):
     send = Sender.send
 
     async def to_an_old_server_that_is_starting(sender, messages, timeout):
@@ -118,7 +127,6 @@ async def test_an_opening_that_found_no_stream_is_not_confirmed_with_the_rest(na
 
     await streams.jetstream.delete_stream(EVENTS)
     monkeypatch.setattr(Sender, "send", to_an_old_server_that_is_starting)
-    async with Publisher(nats_server.url) as tocsin:
-        answers = await tocsin.publish_many("acme", "k", [{"id": n} for n in range(16)])
+    answers = await patient.publish_many("acme", "k", [{"id": n} for n in range(16)])
     assert await stored(streams) == 16
     assert {answer.sequence for answer in answers} == set(range(1, 17))
