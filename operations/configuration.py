@@ -31,7 +31,7 @@ from .edits import commit, latest_of
 
 
 class Fingerprints(NamedTuple):
-    whole: str | None
+    whole: str
     parts: dict[str, str]
 
 
@@ -50,10 +50,9 @@ async def apply_catalogue(
     saved = config.catalogue()
     sources = {name: source.tenant for name, source in config.sources.items() if not is_template(source.tenant)}
     async with latest_of(call).editing(call.store, None) as (db, number, stock):
-        if prints.whole:
-            if starting and await db.value("is_file_superseded", fingerprint=prints.whole, now=call.now):
-                raise Superseded
-            await db.run("note_file_load", fingerprint=prints.whole, worker=worker)
+        if starting and await db.value("is_file_superseded", fingerprint=prints.whole, now=call.now):
+            raise Superseded
+        await db.run("note_file_load", fingerprint=prints.whole, worker=worker)
         saved = await _as_other_workers_have_it(db, stock, saved)
         fixed = saved.providers, saved.routing, saved.residency, saved.expire_after
         deployment = Deployment(*fixed, sources, prints.parts)

@@ -39,8 +39,8 @@ async def change_again(context: Context, db: Session, said: Sequence[tuple[str, 
 
 
 def _stays(item: Item) -> bool:
-    """The file's items are left to the file. A rule that pages may have given way to one that is lost."""
-    return item.declared or (item.section is Section.RULES and item.value.escalate is not None)
+    """The file's items are left to the file. A rule or a heartbeat may have given way to one that is lost."""
+    return item.declared or item.section in (Section.RULES, Section.HEARTBEATS)
 
 
 def _may_be_needed(change: Change) -> bool:

@@ -284,7 +284,7 @@ async def test_what_was_taken_out_of_the_catalogue_stays_out_and_what_was_held_b
     await put(call, Section.GROUPS, team={"people": ["ada", "bob", "left"]})
     await put(call, Section.DESTINATIONS, moved=hook("old"), same=hook("same"))
     await put(call, Section.TEMPLATES, needed=body, spare=body)
-    await put(call, Section.RULES, reworded=rule("needed"), dropped=rule("spare"), back=rule(None))
+    await put(call, Section.RULES, reworded=rule("needed"), dropped=rule("needed"), back=rule(None))
     await silence(call, "ended", host="db-1")
     resumed = await waiting.pause(call, Selection(provider="sim"))
     stack.clock.move_to(minute(1))
@@ -313,7 +313,7 @@ async def test_what_was_taken_out_of_the_catalogue_stays_out_and_what_was_held_b
         "undone": ("a@zqxjv.example", None),
     }
     assert (acme.members("team"), list(acme.destinations), list(acme.templates)) == (("ada",), ["same"], ["needed"])
-    assert [each.name for each in acme.rules] == ["pages", "notes", "back", "reworded"]
+    assert [each.name for each in acme.rules] == ["pages", "notes", "back", "dropped", "reworded"]
     assert {name: s.ends_at < minute(2) for name, s in acme.silences.items()} == {"ended": True, "new": False}
     assert [tuple(row) for row in await stack.sql("SELECT provider, rule FROM pauses")] == [(None, "notes")]
     async with context.store.transaction() as db:

@@ -23,4 +23,4 @@ async def scheduler_context(stack, config, keys=None):
 
 
 async def load(context, config):
-    await apply_catalogue(context.call_as("test", None), checked(config)[0], Fingerprints(None, {}), 0, starting=False)
+    await apply_catalogue(context.call_as("test", None), checked(config)[0], Fingerprints("t", {}), 0, starting=False)

@@ -27,7 +27,7 @@ from tocsin.schema.errors import Unavailable
 from tocsin.schema.journal import Shelf
 from tocsin.schema.nats_access import NatsAccess
 from tocsin.store.database import Store
-from tocsin.testing.waiting import Log
+from tocsin.testing.waiting import PATIENCE, Log
 
 WORKERS = 2 if LONG else 1  # a second one is not forked, and its imports cost more than the story
 TO_ADA = {"channel": "inbox", "person": "ada"}
@@ -111,7 +111,8 @@ async def stack(tmp_path, certificates, monkeypatch):
     print(*(service.log[-4000:] for service in stack.services))  # shown if the test failed
 
 
-async def test_a_deployment_behind_tls_permissions_and_a_pooler(stack, certificates, strangers):
+async def test_a_deployment_behind_tls_permissions_and_a_pooler(stack, certificates, strangers, monkeypatch):
+    monkeypatch.setattr("tocsin.bus.publisher._ANSWER_SECONDS", PATIENCE)  # a second try would not be a batch
     await stack.jetstream.add_stream(name="ORDERS", subjects=["orders.>"])
     service = await stack.start(CONFIG, "--workers", WORKERS)
     await people_are_told(stack)

@@ -90,7 +90,7 @@ async def test_what_needs_none_of_the_catalogue_leaves_it_alone(stack, monkeypat
 
     async def declare(**tenants):
         config, _ = checked({"tenants": tenants})
-        await apply_catalogue(call, config, Fingerprints(None, {}), 1, starting=True)
+        await apply_catalogue(call, config, Fingerprints("t", {}), 1, starting=True)
 
     async def follow():
         """Returns the heartbeats that it has looked at since the last time."""
