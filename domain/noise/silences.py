@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from ..events import Event
 from .controls import Control, Override, Silence
 from .spans import EVER, NEVER, leaves_off
-from .unexpired import Alike, Unexpired
+from .unexpired import Alike, Finding, Unexpired
 
 _MINUTE = timedelta(minutes=1)
 
@@ -23,19 +23,22 @@ class Silences:
         """The name of the one in force that lasts longest, and when it leaves off."""
         longest = None
         for alike in self._unexpired.find(event, now) if self._unexpired else ():
-            if not alike.since <= now < alike.until:
-                self._look_again(alike, now)
-            if alike.longest and (longest is None or _outlasts(alike.longest, longest)):
-                longest = alike.longest
+            found = alike.finding
+            if found is None or not found.since <= now < found.until:
+                found = alike.finding = self._look_again(alike, now)
+            if found.longest and (longest is None or _outlasts(found.longest, longest)):
+                longest = found.longest
         return longest
 
-    def _look_again(self, alike: Alike[Silence], now: datetime) -> None:
+    def _look_again(self, alike: Alike[Silence], now: datetime) -> Finding:
         ends = [(name, end) for name, silence in alike.named if (end := leaves_off(silence, self._zone, now))]
         minute = now.replace(second=0, microsecond=0)  # periods start and end with one
         edges = [edge for _, silence in alike.named for edge in (silence.starts_at, silence.ends_at) if edge]
-        alike.longest = max(ends, key=lambda named: named[1], default=None)
-        alike.since = max(edge for edge in (minute, *edges) if edge <= now)
-        alike.until = min(edge for edge in (minute + _MINUTE, *edges) if edge > now)
+        return Finding(
+            max(ends, key=lambda named: named[1], default=None),
+            since=max(edge for edge in (minute, *edges) if edge <= now),
+            until=min(edge for edge in (minute + _MINUTE, *edges) if edge > now),
+        )
 
 
 class Overrides:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import count
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from ..events import Event
 from ..matching import Selector
@@ -16,15 +16,21 @@ _OVERLAP = timedelta(minutes=1)  # one stays so long after its end, for a batch 
 _MOST = 0.75  # when so many have changed, it is quicker to start afresh
 
 
+class Finding(NamedTuple):
+    """Which lasts longest and when it leaves off, at any time from `since` to `until`."""
+
+    longest: tuple[str, datetime] | None
+    since: datetime
+    until: datetime
+
+
 @dataclass(slots=True)
 class Alike(Generic[T]):
-    """Those with one selector, by name. `longest` is known from `since` to `until`."""
+    """Those with one selector, by name."""
 
     number: int
     named: list[tuple[str, T]]
-    longest: tuple[str, datetime] | None = None
-    since: datetime = EVER
-    until: datetime = EVER
+    finding: Finding | None = None  # one attribute, since a backtest's thread shares it and is at another time
 
 
 @dataclass(frozen=True)

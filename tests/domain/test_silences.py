@@ -1,4 +1,5 @@
 import random
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -91,3 +92,17 @@ def test_overrides_add_up_until_each_ends():
     assert overrides.covering(event("cpu.hot"), at("2027-01-01T09:59")) == by_b
     assert overrides.covering(event(), at("2027-01-01T10:00")) == by_b
     assert overrides.covering(event(), at("2027-01-01T11:00")) == {}
+
+
+def test_a_backtest_that_looks_at_another_time_does_not_change_what_the_router_finds():
+    items = {"s": silence(starts_at="2027-01-01T10:00:00Z", ends_at="2027-01-01T11:00:00Z")}
+    live, rehearsed, found = Silences(items, "UTC"), Silences(items, "UTC"), []
+    live.covering(event(), now := at("2027-01-01T11:00:30"))
+    rehearsed.follow(live, ())
+    before = sys.getprofile()
+    sys.setprofile(lambda *_: found.append(live.covering(event(), now)))  # wherever the threads could take turns
+    try:
+        then = rehearsed.covering(event(), at("2027-01-01T10:30"))
+    finally:
+        sys.setprofile(before)
+    assert (then, set(found)) == (("s", items["s"].ends_at), {None})
