@@ -1,80 +1,65 @@
 """Bounds the work of wording one event anew for each of its readers.
 
-The engine stops a rendering that runs out of fuel, but does not tell how much another used. So there is no sum to keep:
-the more renderings an event has had, the less fuel the next one gets. No clock is read, so a replay comes out the same.
+The engine stops a rendering that runs out of fuel, but does not tell how much another used. So a rendering gets
+little, and twice as much each time that it runs out, and what it gets is counted. No clock is read, so a replay comes
+out the same.
 """
 
 from .reasons import Reason, Refusal
 from .templating import FULL_FUEL, OutOfFuel, Program, Text, Variables
 
-MAX_STEPS = 200_000  # strings, dates and numbers, whose cost the engine does not see
+MAX_WORK = 40_000_000  # engine instructions
 
-_IN_FULL = 8  # renderings. Each doubling of their number halves the fuel.
-_LEAST_FUEL = 1000
-_EXCEPTIONS = 4  # later renderings that need more, and get it
-
-_SPENT = "it takes too much work to render for so many readers of one event"
+_FREE_FUEL = 1000  # so that light templates go on after a heavy one has spent it all
+_IN_FULL = 8  # renderings that are not measured. Most events have no more.
 
 
 class Allowance:
     """Of one event."""
 
-    __slots__ = ("_exceptions", "_renderings", "_stopped", "steps")
+    __slots__ = ("_in_full", "_usual", "_work", "steps")
 
-    def __init__(self) -> None:
-        self._renderings = self._exceptions = self.steps = 0
-        self._stopped: tuple[Program, ...] = ()
+    def __init__(self, in_full: int = _IN_FULL) -> None:
+        self._in_full, self._work = in_full, 0
+        self._usual: dict[Program, int] = {}  # the fuel to try first
+        self.steps = 0  # strings, dates and numbers, apart from those of renderings that were begun again
 
     @property
     def is_untouched(self) -> bool:
-        return not self._renderings
+        return self._in_full == _IN_FULL and not self._work
 
-    def render(self, program: Program, variables: Variables) -> Text:
-        if program in self._stopped:
-            raise Refusal(Reason.TEMPLATE_ERROR, _SPENT)
-        fuel = max(FULL_FUEL >> (self._renderings // _IN_FULL).bit_length(), _LEAST_FUEL)
-        self._renderings += 1
-        if (text := self.attempt(program, variables, fuel)) is not None:
-            return text
-        if self._exceptions == _EXCEPTIONS:
-            self._stopped += (program,)
-            raise Refusal(Reason.TEMPLATE_ERROR, _SPENT)
-        self._exceptions += 1
-        return program.render(variables)
-
-    def attempt(self, program: Program, variables: Variables, fuel: int) -> Text | None:
-        """None if it could do with more fuel."""
-        if fuel >= FULL_FUEL:
+    def render(self, program: Program, variables: Variables, free: int = _FREE_FUEL) -> Text:
+        if self._in_full:
+            self._in_full -= 1
             return program.render(variables)
+        fuel = usual = self._usual.get(program, free)
         steps = self.steps
-        try:
-            return program.with_fuel(fuel).render(variables)
-        except OutOfFuel:
-            self.steps = steps
-            return None
+        while True:
+            if fuel > free:
+                self.spend(fuel)
+            try:
+                return program.with_fuel(fuel).render(variables)
+            except OutOfFuel:
+                if fuel == FULL_FUEL:
+                    raise
+                self.steps, fuel = steps, min(2 * fuel, FULL_FUEL)
+                self._usual[program] = min(2 * usual, FULL_FUEL)  # and no more, since this reader may be an exception
 
-    def spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > MAX_STEPS:
-            raise Refusal(Reason.TEMPLATE_ERROR, _SPENT)
+    def spend(self, work: int) -> None:
+        self._work += work
+        if self._work > MAX_WORK:
+            raise Refusal(Reason.TEMPLATE_ERROR, "it takes too much work to render for so many readers of one event")
 
 
 class Gauge(Allowance):
     """Refuses nothing, and finds how many times over an allowance would hold what it has rendered."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self._halvings = (FULL_FUEL // _LEAST_FUEL).bit_length()
+        super().__init__(in_full=0)
 
-    def render(self, program: Program, variables: Variables) -> Text:
-        self._renderings += 1
-        while (text := self.attempt(program, variables, FULL_FUEL >> self._halvings)) is None:
-            self._halvings -= 1
-        return text
-
-    def spend(self, steps: int) -> None:
-        self.steps += steps
+    def spend(self, work: int) -> None:
+        self._work += work
 
     @property
     def times_over(self) -> float:
-        return min((_IN_FULL << self._halvings) / (self._renderings or 1), MAX_STEPS / (self.steps or 1))
+        return MAX_WORK / (self._work or 1)

@@ -15,6 +15,7 @@ from .wording import Writer
 SAMPLE = 20  # people
 
 _PAGE_BYTES = 4 * 1024 * 1024
+_PAGE_SHARE = 1 / 8  # of an allowance, since others may take more than the sample, and other work waits for a page
 
 
 def check_names(catalogue: Catalogue, broadcast: Broadcast) -> Tenant:
@@ -46,5 +47,5 @@ def try_wording(catalogue: Catalogue, tenant: Tenant, broadcast: Broadcast, samp
         if faults:
             raise faults[0]
     by_size = _PAGE_BYTES * len(readers) // (sum(sizes.values()) + 1)
-    by_work = int(gauge.times_over * len(readers) / 2)  # others may take more than the sample
+    by_work = int(gauge.times_over * len(readers) * _PAGE_SHARE)
     return max(min(by_size, by_work), 1)

@@ -1,10 +1,10 @@
 """Gives a rendering its reader's strings, and their way of writing dates and numbers."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -16,7 +16,7 @@ from .catalogue import Tenant
 from .events import Event
 from .locales import fallbacks
 from .reasons import Reason, Refusal
-from .templating import Text, Variables, compiled
+from .templating import Program, Text, Variables, compiled
 
 if TYPE_CHECKING:
     from .formats import Formats
@@ -28,8 +28,11 @@ MARK_LETTERS = "xQ xq"
 MARK_DIGITS = 20
 
 _AT_ONCE = timedelta(minutes=1)  # or the moment that routing takes would make "in 60 minutes" of "in 1 hour"
-_MAX_REMEMBERED = 100
-_STRING_FUEL = 100  # a string that needs more counts as a rendering of its own
+_MAX_REMEMBERED = 2000  # dates and numbers, and as many strings
+_MAX_PLAIN = 200  # characters
+# What the engine does not see, as so many of its instructions.
+_FORMAT_WORK, _STRING_WORK = 100, 30
+_STRING_FUEL = 50  # which that covers
 _ON_THE_CLOCK = frozenset(("date", "time", "datetime", "relative"))
 _PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ")  # one of these would more than halve what an SMS holds
 
@@ -60,6 +63,11 @@ def _spaced(text: str, channel: Channel) -> str:
     return text.translate(_PLAIN_SPACES) if channel is Channel.SMS else text
 
 
+def _is_plain(value: Any) -> bool:
+    """Small, and written like anything that equals it, as 1 and 1.0 are not."""
+    return type(value) is int or (type(value) is str and len(value) <= _MAX_PLAIN)
+
+
 class _Names(Mapping[str, Any]):
     """Adds the reader's to a rendering's variables."""
 
@@ -85,6 +93,7 @@ class Localising:
     ) -> None:
         self._tenant, self._event, self.locale, self._zone, self._channel = tenant, event, locale, zone, channel
         self._written: dict[str, str] = {}  # messages that greet each reader by name still have the same dates
+        self._rendered: dict[Hashable, tuple[Text, bool, int]] = {}  # with whether it needed the zone, and its steps
         self._allowance, self._is_in_string = allowance, False
         self._earlier_steps = 0  # of the event's other messages
         self._marked: dict[RelativeTime, None] | None = None
@@ -113,8 +122,29 @@ class Localising:
         finally:
             self._marked = None
 
+    def render_once(self, program: Program, variables: Variables) -> Text:
+        """For a part that does not use `person`, though another part of the message may."""
+        return self._once(program, lambda: self._allowance.render(program, variables))
+
+    def _once(self, key: Hashable, render: Callable[[], Text]) -> Text:
+        if known := self._rendered.get(key):
+            text, needed_zone, steps = known
+            self.needed_zone |= needed_zone
+            self._count(steps)
+            return text
+        zone_before, time_before, steps = self.needed_zone, self.needed_time, self._allowance.steps
+        self.needed_zone = self.needed_time = False
+        try:
+            text = render()
+            if not self.needed_time and len(self._rendered) < _MAX_REMEMBERED:  # a time is rendered with marks too
+                self._rendered[key] = text, self.needed_zone, self._allowance.steps - steps
+        finally:
+            self.needed_zone |= zone_before
+            self.needed_time |= time_before
+        return text
+
     def format(self, name: str, value: Any, *arguments: Any, **options: Any) -> str:
-        self._spend(1)
+        self._count(1)
         self.needed_zone |= name in _ON_THE_CLOCK
         text = self._write(name, value, arguments, options)  # for a mark too, so that each stands for a real time
         if name == "relative" and all(to is None for to in (*arguments, *options.values())):
@@ -128,6 +158,7 @@ class Localising:
     def _write(self, name: str, value: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> str:
         if (text := self._written.get(call := repr((name, value, arguments, options)))) is not None:
             return text
+        self._allowance.spend(_FORMAT_WORK)
         try:
             text = _spaced(getattr(self._formats, name)(value, *arguments, **options), self._channel)
         except ValueError as error:
@@ -146,7 +177,9 @@ class Localising:
             if (bundle := self._tenant.locales.get(tag)) and (string := bundle.strings.get(key)) is not None:
                 try:
                     source = string if isinstance(string, str) else _form(string, tag, arguments.get("count"))
-                    return self._fill(source, arguments, html)
+                    fill = partial(self._fill, source, arguments, html)
+                    is_plain = all(map(_is_plain, arguments.values()))
+                    return self._once((source, html, *arguments.items()), fill) if is_plain else fill()
                 except Refusal as refusal:
                     raise Refusal(refusal.reason, f"string {key} of {tag}: {refusal.detail}") from None
         return None
@@ -155,16 +188,15 @@ class Localising:
         program = compiled(source, html=True) if html else compiled(source)
         variables, self._is_in_string = Variables(_Names(arguments, self), self), True
         try:
-            text = self._allowance.attempt(program, variables, _STRING_FUEL) or self._allowance.render(
-                program, variables
-            )
+            text = self._allowance.render(program, variables, _STRING_FUEL)
         finally:
             self._is_in_string = False
-        self._spend(1 + len(program.tags) // 100 + sum(map(len, text)) // 1000)
+        self._count(steps := 1 + len(program.tags) // 100 + sum(map(len, text)) // 1000)
+        self._allowance.spend(steps * _STRING_WORK)
         return text
 
-    def _spend(self, steps: int) -> None:
-        self._allowance.spend(steps)
+    def _count(self, steps: int) -> None:
+        self._allowance.steps += steps
         if self._allowance.steps - self._earlier_steps > MAX_STEPS:
             raise Refusal(Reason.TEMPLATE_ERROR, f"a message can have {MAX_STEPS} strings, dates and numbers")
 

@@ -172,8 +172,10 @@ class Writer:
 
     def _render(self, program: Program, variables: Variables) -> Text:
         """A long body is rendered once, though each reader has a subject of their own."""
-        if program.is_personal or program.is_local:
+        if program.is_personal:
             return self._allowance.render(program, variables)
+        if program.is_local and isinstance(variables.localiser, Localising):
+            return variables.localiser.render_once(program, variables)
         if (text := self._shared.get(program)) is None:
             try:
                 text = self._shared[program] = program.render(variables)
