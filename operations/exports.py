@@ -1,6 +1,6 @@
 """Gives all that is held about a person or an address, and no address of anybody else's."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from ..domain.approvals import Approval
 from ..domain.catalogue import Tenant
 from ..domain.erasure.scrubbing import Scrubber
 from ..domain.incidents.records import Entry
+from ..domain.preferences import Choices
 from ..domain.sections import Section
 from ..domain.stock import Stock
 from ..domain.templating import plain
@@ -68,8 +69,10 @@ class _Export:
         self._theirs = tombstones.scrubber_of(db.hasher, marks)
         self._withhold = Scrubber(lambda _: False, self._is_anothers, marks.region, WITHHELD)
         self._rooms = {destination.address for destination in self._tenant.destinations.values()}
+        self._subjects = [subject for subject in (marks.person, *marks.addresses) if subject]
         self.stages: list[Callable[[Place], Awaitable[Part]]] = [
             self._profile,
+            self._former_choices,
             self._deliveries,
             self._inbox,
             *(partial(self._mentions, *each) for each in (holders.SOURCES | holders.RECORDS).items()),
@@ -93,17 +96,29 @@ class _Export:
             if item.value is not None:
                 name = None if item.section is Section.PEOPLE else item.name
                 records.append(self._record("named_in", None, section=item.section, name=name))
-        keys = [preferences.Key(marks.tenant, subject) for subject in (marks.person, *marks.addresses) if subject]
+        keys = [preferences.Key(marks.tenant, subject) for subject in self._subjects]
         for key, choices in (await preferences.find(db, keys)).items():
-            of = "person" if key.subject == marks.person else "address"
-            records += (self._record("choice", at, of=of, **vars(choice)) for choice, at, _ in choices.made)
-            records += (self._record("keyword", at, provider=name, stop=stop) for name, stop, at in choices.keywords)
+            records += self._choices(key.subject, choices)
         for tenant, channel, _, reason, since in await db.run("suppressions_of", endpoints=marks.addresses):
             if tenant == marks.tenant:
                 records.append(self._record("suppression", since, channel=channel, reason=reason))
+        lifted = await db.run("former_suppressions_of", tenant=marks.tenant, endpoints=marks.addresses)
+        records += (self._record("suppression", at, channel=channel, until=until) for channel, at, until in lifted)
         for record in (await contacts.verifications(db, marks.tenant, filter(None, [self._person]))).values():
             records += (self._record("verification", at, contact=id) for id, at in record.verified.items())
         return records, None
+
+    async def _former_choices(self, place: Place) -> Part:
+        found = await preferences.undone(self._db, self._marks.tenant, self._subjects, place, self._limit)
+        records = [record for subject, until, choices in found for record in self._choices(subject, choices, until)]
+        return records, [found[-1].subject, found[-1].until] if found else None
+
+    def _choices(self, subject: bytes, choices: Choices, until: datetime | None = None) -> Iterator[HeldRecord]:
+        of = "person" if subject == self._marks.person else "address"
+        for choice, at, _ in choices.made:
+            yield self._record("choice", at, of=of, **vars(choice), until=until)
+        for provider, stop, at in choices.keywords:
+            yield self._record("keyword", at, provider=provider, stop=stop, until=until)
 
     async def _deliveries(self, place: Place) -> Part:
         db, tenant = self._db, self._marks.tenant

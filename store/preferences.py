@@ -1,8 +1,8 @@
 """The choices of people and of bare addresses."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..domain.preferences import NO_CHOICES, Choices, Keyword, Subject
 from ..schema.journal import Chosen
@@ -20,6 +20,14 @@ class Key(NamedTuple):
 
     tenant: str
     subject: bytes
+
+
+class Undone(NamedTuple):
+    """What one change took off a subject's record."""
+
+    subject: bytes
+    until: datetime
+    choices: Choices
 
 
 def hash_of(hasher: Hasher, subject: Subject) -> bytes:
@@ -52,6 +60,20 @@ async def find_readable(db: Session, keys: Collection[Key]) -> tuple[dict[Key, C
         except Unopenable as error:
             unreadable[Key(tenant, id)] = str(error)
     return found, unreadable
+
+
+async def undone(
+    db: Session, tenant: str, subjects: Collection[bytes], after: Sequence[Any] | None, limit: int
+) -> list[Undone]:
+    """By subject and time, which are also what `after` has."""
+    place, found = dict(zip(("subject", "until"), after or (None, None), strict=True)), []
+    rows = await db.run("former_preferences_of", tenant=tenant, subjects=subjects, limit=limit, **place)
+    for subject, until, *versions in rows:
+        old, new = (opened(db.keyring, each, tenant, subject) if each else NO_CHOICES for each in versions)
+        made = tuple(each for each in old.made if each not in new.made)
+        keywords = tuple(each for each in old.keywords if each not in new.keywords)
+        found.append(Undone(subject, until, Choices(made=made, keywords=keywords)))
+    return found
 
 
 async def lock(db: Session, subject: bytes) -> None:

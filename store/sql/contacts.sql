@@ -1,6 +1,10 @@
 -- name: suppressions_of
 SELECT tenant, channel, endpoint, reason, since FROM suppressions WHERE endpoint = ANY(:endpoints::bytea[]);
 
+-- name: former_suppressions_of
+SELECT channel, since, until FROM former_suppressions
+WHERE tenant = :tenant AND endpoint = ANY(:endpoints::bytea[]) ORDER BY until;
+
 -- name: note_reported_contacts
 -- `id` has all that are suppressed now. Returns some that were not yet reported, and forgets those that have recovered.
 WITH recovered AS (

@@ -70,7 +70,8 @@ async def a_life(stack):
     }.items():
         await put(api, f"rules/{name}", match={"kind": name}, **rule)
     await post(api, "on-call/feeds", person=HER)
-    await post(api, "preferences/set", person=HER, choices=[{"enabled": False, "category": "offers"}])
+    for enabled, category in ((True, "offers"), (False, "tips"), (False, "offers")):
+        await post(api, "preferences/set", person=HER, choices=[{"enabled": enabled, "category": category}])
     await post(api, "contacts/send-code", person=HER, channel="sms")
     await post(api, "approvals", id="r1", form="Release", reference="1", stage="prod", approvers=[HER])
     await post(api, "approvals/r1/approve", comment="zqxjv says yes", **{"as": HER})
@@ -107,6 +108,8 @@ async def a_life(stack):
     async with (await stack.store()).session() as db:
         bounced = Ref("acme", former.received_at, bytes.fromhex(former.id))
         await suppressions.add(db, [(bounced, "bounced")], stack.clock.now())
+        await suppressions.lift(db, "acme", [db.hasher.endpoint(FORMER)], stack.clock.now())
+        await suppressions.add(db, [(bounced, "bounced")], stack.clock.now())
         [(run, _)] = await broadcasts.called(db, Sight("acme"), "b1")
         await broadcasts.freeze(db, run, [[(HER,), ("bo",)]])  # as if it were still fanning out
     await stack.reaches(1, "handoffs WHERE sealed IS NOT NULL")
@@ -140,6 +143,10 @@ async def test_a_person_is_exported_and_then_erased_everywhere_and_nobody_else_l
     assert own["data"] == {"chart": "zqxjv chart", "doctor": "[withheld]"}
     assert {"former", "text", "shared"} < {d["event_id"] for d in held["delivery"]}
     assert {"named_in", "choice", "suppression", "inbox_message", "mention"} < {row["type"] for row in exported.rows}
+    choices, blocks = ([r["record"] for r in exported.rows if r["type"] == type] for type in ("choice", "suppression"))
+    made = [(choice["category"], choice["enabled"], "until" in choice) for choice in choices]
+    assert made == [("tips", False, False), ("offers", False, False), ("offers", True, True)]
+    assert ["until" in block for block in blocks] == [False, True]
     assert "zqxjv says yes" in exported.out
     assert set(re.findall(r"[\w.]+@example\.com", exported.out.lower())) == {MAIL, FORMER}
     by_pages, cursor = [], {}
@@ -147,6 +154,7 @@ async def test_a_person_is_exported_and_then_erased_everywhere_and_nobody_else_l
         page = (await api.post("/v1/exports", json={"person": HER}, params={"limit": 2} | cursor)).json()
         by_pages, cursor = by_pages + page["items"], page["next"] and {"cursor": page["next"]}
     assert [row["record"] for row in by_pages if row["type"] == "delivery"] == held["delivery"]
+    assert [row["record"] for row in by_pages if row["type"] == "choice"] == choices
 
     # Nothing happens on a dry run, without confirmation, or to somebody whom the file would bring back.
     command = ("people", "erase", HER, "--tenant", "acme")
