@@ -1,5 +1,6 @@
 """Changes to many things at once, and the console's forms, at one size and at ten times that. All in CPU time."""
 
+import asyncio
 import json
 import resource
 import tempfile
@@ -11,6 +12,7 @@ import psutil
 
 from tests.harness.console import signed_in
 from tests.harness.stack import Stack, start_postgres
+from tests.harness.waiting import eventually
 from tocsin.operations.keys import new_key
 from tocsin.schema.failures import MAX_RETRIES
 from tocsin.web.console.studio_text import REST
@@ -64,15 +66,20 @@ async def _post(client, path, **request):
 async def catalogue(stack, meter, size):
     """A file has so many each of people, rules and templates, and a sheet five times the people.
 
-    Each change is timed until a worker has loaded it.
+    Each change is timed until a worker has loaded it, and NATS has its entries of the journal.
     """
     await stack.start(_config({}))
     system, api = await stack.api("admin", tenant="system"), await stack.api("admin")
+
+    async def is_copied():
+        await asyncio.sleep(0.2)
+        return not await stack.count("(SELECT FROM journal WHERE sequence IS NULL LIMIT 1) uncopied")
 
     async def change(label, count, work):
         async with meter.timing(label):
             edit = await work
             (await api.get("/v1/rules/r0")).raise_for_status()
+            await eventually(is_copied, "the journal to be copied", _PATIENCE)
         assert len(edit["changes"]) == count, label
         return edit["revision"]
 
@@ -140,7 +147,10 @@ async def tasks(stack, meter, size):
 
 async def forms(stack, meter, size):
     """In the tenant of the desk's trial."""
-    await stack.start(json.dumps(config_of(size), indent=1))
+    config = config_of(size)
+    for _ in range(_POSTS):  # room for the new ones, under the tenant's limit
+        config["tenants"]["acme"]["silences"].popitem()
+    await stack.start(json.dumps(config, indent=1))
     await fill(stack, size)
     browser = await signed_in(stack, "admin", "content")
     incidents = [id for (id,) in await stack.sql("SELECT id FROM incidents")]
