@@ -20,9 +20,7 @@ async def lock(db: Session, refs: Iterable[Ref]) -> tuple[dict[Ref, Link], list[
             continue
         try:
             fallbacks = sealed.FALLBACK.open(db.keyring, row["sealed"], ref.tenant, ref.id)
-            record = sealed.EVENT.open(
-                db.keyring, row["event"], ref.tenant, sealed.event_row(row["kind"], row["event_id"])
-            )
+            record = sealed.open_event(db.keyring, row["event"], ref.tenant, row["kind"], row["event_id"])
             links[ref] = Link(split_ids(row["deliveries"]), fallbacks, record.event, ref.received_at)
         except Unopenable:
             unopenable.append(ref)

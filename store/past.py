@@ -129,7 +129,7 @@ class Past(Surroundings):
         if content is None:
             return Absence.GONE
         try:
-            record = sealed.EVENT.open(self._store.keyring, content, self._tenant, sealed.event_row(kind, id))
+            record = sealed.open_event(self._store.keyring, content, self._tenant, kind, id)
         except Unopenable:
             return Absence.GONE
         if ONLY_ENTERED in record.notes:

@@ -52,6 +52,10 @@ def event_row(kind: str, event_id: str) -> bytes:
     return f"{kind} {event_id}".encode()
 
 
+def open_event(keyring: Keyring, envelope: bytes, tenant: str, kind: str, event_id: str) -> EventRecord:
+    return EVENT.open(keyring, envelope, tenant, event_row(kind, event_id))
+
+
 def audit_row(at: datetime, action: str) -> bytes:
     return f"{at.timestamp()} {action}".encode()
 

@@ -88,9 +88,9 @@ async def stories(db: Session, query: Query) -> list[Story]:
     for row in await db.run("arrivals", **query.values):
         tenant, kind, event_id = row["tenant"], row["kind"], row["event_id"]
         if row["outcome"] not in (EventOutcome.DUPLICATE, EventOutcome.CONFLICT):
-            content, place = row["sealed"], sealed.event_row(kind, event_id)
+            content = row["sealed"]
             try:
-                notes = sealed.EVENT.open(db.keyring, content, tenant, place).notes if content else []
+                notes = sealed.open_event(db.keyring, content, tenant, kind, event_id).notes if content else []
             except Unopenable as error:
                 notes = [f"the reasoning cannot be read: {error}"]
             found[tenant, kind] = Story(

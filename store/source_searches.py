@@ -37,9 +37,7 @@ async def read_on(db: Session, search: SourceSearch, since: datetime, limit: int
     await db.run("advance_source_search", tenant=tenant, revision=search.revision, **{c: rows[-1][c] for c in _PLACE})
     for row in (row for row in rows if row["sealed"]):
         with suppress(Unopenable):
-            event = sealed.EVENT.open(
-                db.keyring, row["sealed"], tenant, sealed.event_row(row["kind"], row["event_id"])
-            ).event
+            event = sealed.open_event(db.keyring, row["sealed"], tenant, row["kind"], row["event_id"]).event
             if event.key and event.status is Phase.FIRING and not event.is_emptied:
                 firings.append(Earlier(event, row["received_at"]))
     return firings

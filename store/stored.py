@@ -41,7 +41,7 @@ async def in_full(db: Session, events: Iterable[tuple[datetime, Event]]) -> tupl
     found, unopenable = {}, set()
     for tenant, kind, id, content in rows:
         try:
-            found[tenant, kind, id] = sealed.EVENT.open(db.keyring, content, tenant, sealed.event_row(kind, id)).event
+            found[tenant, kind, id] = sealed.open_event(db.keyring, content, tenant, kind, id).event
         except Unopenable:
             unopenable.add((tenant, kind, id))
     return found, unopenable

@@ -102,7 +102,7 @@ async def others_of(db: Session, marks: Marks, events: Collection[EventRef], but
 async def records_of(db: Session, tenant: str, events: Collection[EventRef]) -> list[tuple[Row, sealed.EventRecord]]:
     asked = columns("received_at event_id", [(received_at, id) for received_at, _, id in events])
     return [
-        (row, sealed.EVENT.open(db.keyring, row["sealed"], tenant, sealed.event_row(row["kind"], row["event_id"])))
+        (row, sealed.open_event(db.keyring, row["sealed"], tenant, row["kind"], row["event_id"]))
         for row in await db.run("records_of_events", tenant=tenant, **asked)
         if event_of(row) in events
     ]
