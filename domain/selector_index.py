@@ -93,18 +93,21 @@ class _Node:
         own: dict[EventField, _Drawer] = {}
         for clue in leaving.keys() | coming.keys():
             (name, is_label), span, text = clue
-            drawers = node._labels if is_label else node._fields
+            drawers = node._drawers(is_label)
             if (drawer := own.get(clue[0])) is None:
                 drawer = own[clue[0]] = drawers[name] = drawers[name].copy() if name in drawers else _Drawer()
             drawer.put(span, text, drawer.get(span, text).after(leaving.get(clue, ()), coming.get(clue, ()), depth + 1))
         for (name, is_label), drawer in own.items():
             if drawer.is_empty:
-                del (node._labels if is_label else node._fields)[name]
+                del node._drawers(is_label)[name]
         return node
+
+    def _drawers(self, is_label: bool) -> "dict[str, _Drawer]":
+        return self._labels if is_label else self._fields
 
     def _under(self, clue: _Clue) -> int:
         (name, is_label), span, text = clue
-        drawer = (self._labels if is_label else self._fields).get(name)
+        drawer = self._drawers(is_label).get(name)
         return len(drawer.get(span, text)) if drawer else 0
 
     def gather(self, event: Event, numbers: set[int]) -> None:
