@@ -15,9 +15,9 @@ from .options import DEFAULT_CONFIG, ConfigFile, Embedded
 
 def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Validate a configuration. Needs no server."""
-    from ..operations.checking import check_config
+    from ..operations.checking import load_file
 
-    checked, warnings = check_config(config)
+    checked, warnings, *_ = load_file(config)
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
     if checked.plugins.problems:

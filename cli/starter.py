@@ -112,7 +112,7 @@ def _replace(path: Path, content: bytes) -> None:
 
 def _report(config: Path, packed: "Packed") -> None:
     """With the warnings of `tocsin check`, which say what is left to do: a group to fill, a provider to add."""
-    from ..operations.checking import check_config
+    from ..operations.checking import load_file
 
     for added in packed.added:
         print(f"{packed.tenant} {'now' if added.items else 'already'} has the pack {added.pack}")
@@ -121,7 +121,7 @@ def _report(config: Path, packed: "Packed") -> None:
         for group, people in added.members.items():
             print(f"  put in {group}: {', '.join(people)}")
     try:
-        warnings = check_config(config)[1]
+        warnings = load_file(config).warnings
     except ConfigurationError as error:  # in a part that packs do not touch, such as a secret that is not set here
         warnings = str(error).splitlines()
     for warning in warnings:

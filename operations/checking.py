@@ -9,14 +9,11 @@ from ..schema.config import Config, ProviderSettings
 from ..schema.config_file import Loaded, load_config, type_named
 
 
-def check_config(path: Path) -> tuple[Config, list[str]]:
-    """The configuration and any warnings. Needs no server. Raises ConfigurationError."""
-    loaded = load_file(path)
-    return loaded.config, loaded.warnings
-
-
 def load_file(path: Path, running: Config | None = None) -> Loaded:
-    """Loads the requested plug-ins, or keeps to those of the configuration that is `running`."""
+    """Loads the requested plug-ins, or keeps to those of the configuration that is `running`.
+
+    Raises ConfigurationError.
+    """
     return load_config(path, SETTINGS_CLASSES, partial(_plug_in, running))
 
 

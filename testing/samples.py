@@ -18,7 +18,7 @@ from ..domain.events import Event
 from ..domain.messages import Content, Message
 from ..domain.outcomes import Outcome
 from ..domain.templating import Text, as_value
-from ..operations.checking import check_config
+from ..operations.checking import load_file
 from ..schema.config import Config
 from ..schema.events import Envelope, read_event
 
@@ -42,7 +42,8 @@ def checked(config: dict[str, Any] | str | bytes) -> tuple[Config, list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "tocsin.yaml"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return check_config(path)
+        loaded = load_file(path)
+    return loaded.config, loaded.warnings
 
 
 @asynccontextmanager

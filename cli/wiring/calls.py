@@ -76,9 +76,9 @@ def known_tenants(embedded: Path | None) -> set[str]:
 async def _open(stack: AsyncExitStack, embedded: Path | None, needs: Needs, config: Path | None) -> Services:
     services = Services()
     if config is not None:
-        from ...operations.checking import check_config
+        from ...operations.checking import load_file
 
-        services = replace(services, config=check_config(config)[0])
+        services = replace(services, config=load_file(config).config)
     if not needs:
         return services
     settings = find_settings(embedded, "nats_url" if needs is Needs.NATS else "database_url")

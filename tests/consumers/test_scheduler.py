@@ -12,7 +12,7 @@ from tocsin.consumers.jobs.registry import JOBS, Job
 from tocsin.consumers.router import Router
 from tocsin.consumers.scheduler import run_jobs
 from tocsin.consumers.worker import open_context
-from tocsin.operations.checking import check_config
+from tocsin.operations.checking import load_file
 from tocsin.operations.keys import new_key
 from tocsin.schema.cloud_events import read_any_event
 from tocsin.schema.errors import Unavailable
@@ -30,7 +30,7 @@ async def context(stack, config, monkeypatch):
     await stack.start(config, "--role", "api,router")
     for name, value in stack.env.items():
         monkeypatch.setenv(name, value)
-    async with open_context(check_config(stack.config)[0], Settings(), asyncio.Event()) as context:
+    async with open_context(load_file(stack.config).config, Settings(), asyncio.Event()) as context:
         yield replace(context, store=context.aside)
 
 

@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from tocsin.domain import review
-from tocsin.operations.checking import check_config, load_file
+from tocsin.operations.checking import load_file
 from tocsin.schema import config_file, validation, yaml_file
 from tocsin.schema.catalogue_file import CatalogueFile
 from tocsin.schema.config import Config
@@ -99,7 +99,7 @@ def test_a_large_file_that_starts_hopelessly_is_not_read_to_its_end(small_is_lar
         "tenants: {acme: {rules: [{notify: [" + "x," * 1500 + "], name: given after the cut}]}}\n} not YAML"
     )
     with pytest.raises(ConfigurationError) as refused:
-        check_config(path)
+        load_file(path)
     *named, last = str(refused.value).splitlines()
     assert [line.split(": ")[1] for line in named] == [f"tenants.acme.rules[0].notify[{n}]" for n in range(20)]
     assert last.endswith("and many more")

@@ -13,7 +13,7 @@ from tocsin.domain.deliveries import Addressee, Delivery, Lane
 from tocsin.domain.outcomes import Outcome, Result
 from tocsin.domain.planning import choose_provider
 from tocsin.domain.routes import routes_of
-from tocsin.operations.checking import SETTINGS_CLASSES, check_config
+from tocsin.operations.checking import SETTINGS_CLASSES, load_file
 from tocsin.operations.plugins import probe
 from tocsin.schema.bare_config import bare_catalogue
 from tocsin.schema.errors import ConfigurationError
@@ -46,7 +46,7 @@ async def test_a_plug_in_runs_only_once_it_is_requested(workshop, monkeypatch, p
 
 async def test_the_examples_configuration_admits_it(workshop, monkeypatch):
     monkeypatch.chdir(workshop.mount().folder)
-    config, warnings = check_config(workshop.source / "tocsin.yaml")
+    config, warnings, *_ = load_file(workshop.source / "tocsin.yaml")
     assert (warnings, await statuses(config)) == ([], (True, [("probed", None)]))
 
 
